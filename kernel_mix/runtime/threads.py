@@ -1,0 +1,38 @@
+"""Chunks of rows, and threads to work through them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import joblib
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_count_cores = cache(joblib.cpu_count)
+
+
+def thread_count() -> int:
+    """Threads to use: the cores, or ``OMP_NUM_THREADS``, which joblib and Dask set in workers."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    cores: int = _count_cores()
+    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+
+
+def run_in_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """Return ``work(task)`` for each task, in order. `work` must release the GIL to gain."""
+    tasks = list(tasks)
+    n_threads = min(len(tasks), thread_count())
+    if n_threads <= 1:
+        return [work(task) for task in tasks]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, tasks))
+
+
+def row_chunks(shape: tuple[int, ...], cells: int = 1 << 18) -> list[slice]:
+    """Cut a matrix's rows into slices of about `cells` entries, so that temporaries stay small."""
+    n_rows, n_columns = shape
+    step = max(1, cells // max(1, n_columns))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
