@@ -1,0 +1,1 @@
+"""Numerical solvers. They take arrays and return arrays, and trust their callers' checks."""
