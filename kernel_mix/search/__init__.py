@@ -1,0 +1,1 @@
+"""Searches over kernel weights and penalties that do each piece of work once."""
