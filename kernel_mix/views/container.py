@@ -1,0 +1,308 @@
+"""`Views`: several assays on the same patients, with patients as the first axis."""
+
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from copy import copy, deepcopy
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from scipy import sparse as sp
+
+from kernel_mix.runtime.messages import show_some
+from kernel_mix.runtime.types import Array, Data
+from kernel_mix.views.blocks import Block, Holder
+from kernel_mix.views.ids import JOINS, as_text, is_default, is_integer, match_ids
+from kernel_mix.views.sources import is_anndata, make_block
+from kernel_mix.views.targets import align_target
+
+_RESERVED = re.compile(r"_{2,}|/")
+
+
+class Views:
+    """Several assays on the same patients, in a form that scikit-learn splits by patient.
+
+    Parameters
+    ----------
+    blocks : dict, list or MuData
+        The views by name; those of a list are named ``view0``, ``view1``, ... A block is a 2-D
+        array, a data frame, a sparse matrix, an AnnData, a list with one object per patient, or
+        ``None`` for a view that every patient lacks. Blocks are copied once.
+    ids : sequence, optional
+        Patient ids for the blocks that carry none. They also set the order.
+    join : {"exact", "inner", "outer"}, default="exact"
+        What to do when blocks have different patients: refuse, keep those in every block, or
+        keep all and mark views absent.
+
+    Attributes
+    ----------
+    ids : pandas.Index
+        The patient ids, or row numbers of the source if `has_ids` is false.
+    has_ids : bool
+        Whether any block, or `ids`, named the patients.
+
+    Examples
+    --------
+    >>> rna = pd.DataFrame({"TP53": [1.0, 2.0, 3.0]}, index=["p1", "p2", "p3"])
+    >>> protein = pd.DataFrame({"ER": [0.5, 0.1]}, index=["p4", "p2"])
+    >>> X = Views({"rna": rna, "protein": protein}, join="outer")
+    >>> list(X.ids), X.present.sum(axis=0).tolist()
+    (['p1', 'p2', 'p3', 'p4'], [3, 2])
+    """
+
+    def __init__(self, blocks: Any, *, ids: Any = None, join: str = "exact") -> None:
+        if join not in JOINS:
+            raise ValueError(f"join must be one of {show_some(JOINS)}, got {join!r}.")
+        self._blocks = {
+            name: None if source is None else make_block(source, name)
+            for name, source in _name_sources(blocks).items()
+        }
+        given = {name: block for name, block in self._blocks.items() if block is not None}
+        if not given:
+            raise ValueError("Views needs at least one block of data, but got none.")
+        named_ids, rows = _match_blocks(given, None if ids is None else pd.Index(ids), join)
+        n_patients = len(next(iter(rows.values())))
+        self.has_ids = named_ids is not None
+        self.ids = pd.RangeIndex(n_patients) if named_ids is None else named_ids
+        self._rows = {name: np.full(n_patients, -1) for name in self._blocks}
+        for name, block in given.items():
+            self._rows[name] = np.where(block.present[rows[name]], rows[name], -1)
+        self.held_by("user").require_a_view()
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the views."""
+        return list(self._blocks)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of patients and of views."""
+        return len(self), len(self._blocks)
+
+    @property
+    def present(self) -> Array:
+        """Whether each patient (row) has each view (column)."""
+        return np.column_stack(list(self._rows.values())) >= 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __sizeof__(self) -> int:
+        # Dask weighs task arguments by this, and sends what looks small with every task.
+        return sum(block.nbytes for block in self._blocks.values() if block is not None)
+
+    def __repr__(self) -> str:
+        def describe(name: str) -> str:
+            block, absent = self._blocks[name], int((self._rows[name] < 0).sum())
+            if block is None:
+                return f"{name}: absent"
+            content = "objects" if block.kind == "objects" else f"{block.width:,} columns"
+            return f"{name}: {content}" + (f", {absent:,} absent" if absent else "")
+
+        parts = [*map(describe, self.names[:6]), *["..."] * (self.shape[1] > 6)]
+        return f"Views({len(self):,} patients; {'; '.join(parts)})"
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise TypeError(
+            "Views cannot become one array. Start the pipeline with a kernel_mix estimator; where "
+            'a wrapper needs an array, pass one table and set views={"name": columns, ...}.'
+        )
+
+    def __getitem__(self, key: Any) -> Any:
+        """Return a copy of one view's data for a name, or else the `Views` of those patients."""
+        if isinstance(key, str):
+            return self._export(key)
+        if isinstance(key, tuple) and len(key) == 2 and (key[1] is ... or key[1] == slice(None)):
+            key = key[0]
+        positions = self._positions(key)
+        subset = copy(self)
+        subset.ids = self.ids.take(positions)
+        subset._rows = {name: rows[positions] for name, rows in self._rows.items()}
+        return subset
+
+    def _positions(self, key: Any) -> Array:
+        if isinstance(key, slice):
+            return np.arange(len(self))[key]
+        if isinstance(key, pd.Series) and key.dtype.kind == "b" and self.has_ids:
+            key = self.align(key)
+        index = np.atleast_1d(np.asarray(key))
+        if (
+            isinstance(key, tuple)
+            or index.ndim != 1
+            or (index.size and index.dtype.kind not in "biu")
+        ):
+            raise TypeError(
+                "Index Views with a view's name, or with a slice, a mask or row numbers. For "
+                "patients by id, use X[X.ids.isin(ids)]; for several views, X.select(names)."
+            )
+        return np.arange(len(self))[index if index.size else []]
+
+    def _export(self, name: str) -> Data:
+        block, rows = self.source(name)
+        if block is None:
+            return None
+        if block.kind == "objects":
+            return [None if row < 0 else deepcopy(block.values[row]) for row in rows]
+        if block.kind == "table":
+            return block.values.reset_index(drop=True).reindex(rows).set_axis(self.ids)
+        values, absent = block.values[rows], rows < 0
+        if block.kind == "sparse":
+            return sp.csr_array(values.multiply(~absent[:, None])) if absent.any() else values
+        if absent.any():
+            values = np.where(absent[:, None], np.nan, values)
+        if block.columns is None:
+            return values
+        return pd.DataFrame(values, index=self.ids, columns=block.columns)
+
+    def align(self, y: Any) -> Any:
+        """Return the Series or frame `y` in the order of these patients.
+
+        Extra patients in `y` are left out. A patient without a target is an error.
+        """
+        return align_target(self.ids, self.has_ids, y)
+
+    def select(self, names: Iterable[str]) -> "Views":
+        """Return these views alone, for the same patients, without copying."""
+        names = [names] if isinstance(names, str) else list(names)
+        return self.with_sources({name: self.source(name) for name in names})
+
+    def split(
+        self, name: str, feature_sets: Mapping[str, Iterable[Any]], min_size: int = 5
+    ) -> "Views":
+        """Replace one view by a view for each named set of its features, such as pathways.
+
+        Sets that match fewer than `min_size` features are left out, with a warning that names
+        them. In the new names, ``/`` and runs of underscores become one underscore.
+        """
+        block, rows = self.source(name)
+        if block is not None and block.kind == "objects":
+            raise ValueError(f"View {name!r} holds objects, so it has no features to split by.")
+        parts: dict[str, tuple[Block | None, Array]] = {}
+        too_small = []
+        features = None if block is None else block.names
+        if block is not None and features is None:
+            features = as_text(pd.RangeIndex(block.width))
+        for set_name, members in feature_sets.items():
+            part = None
+            if block is not None and features is not None:
+                found = features.get_indexer_for(as_text(pd.Index(list(members))))
+                columns = np.unique(found[found >= 0])
+                if len(columns) < max(1, min_size):
+                    too_small.append(set_name)
+                    continue
+                part = block.subset(np.arange(len(block)), columns)
+                part.holder, part.is_features = block.holder, True
+            part_name = _RESERVED.sub("_", str(set_name).replace("/", "_"))
+            if part_name in parts or (part_name != name and part_name in self._blocks):
+                raise ValueError(f"Two views would be named {part_name!r}. Rename that set.")
+            parts[part_name] = (
+                part,
+                rows if part is None else np.where(part.present[rows], rows, -1),
+            )
+        _report_small_sets(name, too_small, len(parts), min_size, features)
+        sources = {}
+        for view in self._blocks:
+            sources.update(parts if view == name else {view: self.source(view)})
+        return self.with_sources(sources)
+
+    # What follows serves the library's own layers.
+
+    def source(self, name: str) -> tuple[Block | None, Array]:
+        """Return a view's shared block, and each patient's row in it (−1 if absent)."""
+        if name not in self._blocks:
+            raise KeyError(f"No view is named {name!r}. The views are {show_some(self.names, 20)}.")
+        return self._blocks[name], self._rows[name]
+
+    def with_sources(self, sources: Mapping[str, tuple[Block | None, Array]]) -> "Views":
+        """Return the same patients with other views, each given as `source` returns it."""
+        other = copy(self)
+        other._blocks = {name: block for name, (block, _) in sources.items()}
+        other._rows = {name: rows for name, (_, rows) in sources.items()}
+        return other
+
+    def held_by(self, holder: Holder) -> "Views":
+        """Tell the kernel cache who holds these newly made blocks."""
+        for block in self._blocks.values():
+            if block is not None:
+                block.holder = holder
+        return self
+
+    def require_a_view(self) -> None:
+        """Refuse patients who have no view at all."""
+        if len(empty := self.ids[~self.present.any(axis=1)]):
+            raise ValueError(
+                f"{len(empty)} patients have no view at all, only NaN or no rows in "
+                f"{show_some(self.names)}: {show_some(empty)}. Remove them."
+            )
+
+
+def _name_sources(blocks: Any) -> dict[str, Any]:
+    if is_anndata(blocks) and hasattr(blocks, "mod"):
+        blocks = blocks.mod
+    if isinstance(blocks, list | tuple):
+        return {f"view{position}": source for position, source in enumerate(blocks)}
+    if not isinstance(blocks, Mapping):
+        raise TypeError(
+            f"Views takes a dict or list of blocks, or a MuData, but got a "
+            f'{type(blocks).__name__}. For one view, write Views({{"name": block}}).'
+        )
+    for name in blocks:
+        if not isinstance(name, str) or not name or _RESERVED.search(name):
+            raise ValueError(
+                f"A view's name must be text without '__' or '/', which separate nested "
+                f"parameters and kernel names. Rename {name!r}."
+            )
+    return dict(blocks)
+
+
+def _match_blocks(
+    blocks: Mapping[str, Block], ids: pd.Index | None, join: str
+) -> tuple[pd.Index | None, dict[str, Array]]:
+    """Return the ids, if there are any, and each block's row for each patient."""
+    owners = {name: f"View {name!r}" for name in blocks}
+    indexed = {name: block.labels for name, block in blocks.items() if block.labels is not None}
+    numbered = any(is_integer(index) and not is_default(index) for index in indexed.values())
+    labels = {owners[n]: index for n, index in indexed.items() if numbered or not is_default(index)}
+    unnamed = [name for name in blocks if owners[name] not in labels]
+    if ids is not None:
+        labels = {"The ids argument": ids.to_flat_index(), **labels}
+    joined, rows = match_ids(labels, join) if labels else (None, {})
+
+    first = next(iter(labels), owners[unnamed[0]] if unnamed else "")
+    n_rows = len(labels[first]) if labels else len(blocks[unnamed[0]])
+    in_order = all(len(labels[o]) == n_rows and is_default(pd.Index(rows[o])) for o in labels)
+    for name in unnamed:
+        if ids is None and not in_order:
+            raise ValueError(
+                f"View {name!r} has no patient ids, and the other views had to be reordered or "
+                "joined, so its rows cannot be placed. Make it a frame indexed by patient id, or "
+                "name its rows with Views(..., ids=...)."
+            )
+        if len(blocks[name]) != n_rows:
+            raise ValueError(
+                f"View {name!r} has {len(blocks[name])} rows, but {first[0].lower()}{first[1:]} "
+                f"has {n_rows}. Put patients in rows; if their patients differ, give frames "
+                'indexed by id, with join="outer" or join="inner".'
+            )
+        rows[owners[name]] = rows[first] if labels else np.arange(n_rows)
+        if labels and not is_default(blocks[name].columns):
+            blocks[name].labels = labels[first]  # so that columns named by id are found
+    return joined, {name: rows[owner] for name, owner in owners.items()}
+
+
+def _report_small_sets(
+    name: str, too_small: list[str], n_kept: int, min_size: int, features: pd.Index | None
+) -> None:
+    if not n_kept:
+        raise ValueError(
+            f"No set matches {min_size} features of view {name!r}, whose features are named like "
+            f"{show_some([] if features is None else features)}. Use the same kind of names in "
+            "the sets, or lower min_size."
+        )
+    if too_small:
+        warnings.warn(
+            f"{len(too_small)} of {len(too_small) + n_kept} sets match fewer than {min_size} "
+            f"features of view {name!r} and are left out: {show_some(too_small, 10)}.",
+            stacklevel=3,
+        )
