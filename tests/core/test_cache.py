@@ -1,0 +1,116 @@
+import gc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from kernel_mix import ConvexKernelCombiner, Views, clear_cache, simplex_grid
+from kernel_mix.bank.cache import CACHE
+from kernel_mix.kernels import RBF
+
+Y = np.arange(100) % 2
+WEIGHTS = {"mix__weights": simplex_grid(3, 3), "svc__C": [1, 10]}
+
+
+def blocks(seed=0):
+    return list(np.random.default_rng(seed).normal(size=(3, 100, 4)))
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """The number of rows of each square distance matrix that gets computed."""
+    clear_cache()
+    sizes, measure = [], RBF.measure
+
+    def counting(self, A, B):
+        sizes.extend([len(A)] * (A is B))
+        return measure(self, A, B)
+
+    monkeypatch.setattr(RBF, "measure", counting)
+    return sizes
+
+
+def search(X, grid=WEIGHTS, kernels="auto", preprocess="standardize"):
+    mix = ConvexKernelCombiner(kernels, preprocess=preprocess, normalize="variance")
+    pipe = Pipeline([("mix", mix), ("svc", SVC(kernel="precomputed"))])
+    return GridSearchCV(pipe, grid, refit=False).fit(X, Y).cv_results_["mean_test_score"]
+
+
+def test_each_kernel_is_built_once_a_fold_for_all_weights_and_bandwidths(builds):
+    search(Views(blocks()), {**WEIGHTS, "mix__kernels__sigma": [1, "median"]})
+    assert builds == [80] * 15
+
+
+def test_untouched_distances_are_computed_once_a_search(builds):
+    search(Views(blocks()), preprocess=None)
+    assert builds == [100] * 3
+
+
+def test_a_plain_function_is_called_once_a_fold():
+    calls = []
+
+    def linear(A, B):
+        calls.append(len(A))
+        return A @ B.T
+
+    search(Views(blocks()), kernels=linear)
+    assert sorted(calls) == [20] * 15 + [80] * 15
+
+
+def test_a_cache_just_too_small_keeps_what_fits(builds, monkeypatch):
+    X = Views(blocks())
+    monkeypatch.setenv("KERNEL_MIX_CACHE_MB", "0")
+    expected, uncached = search(X), len(builds)
+    builds.clear()
+    monkeypatch.setenv("KERNEL_MIX_CACHE_MB", "1")  # the 15 kernels and their test rows need more
+    assert_allclose(search(X), expected)
+    assert len(builds) < uncached / 3  # evicting the least recently used would save none
+    assert CACHE.size <= 1e6
+
+
+def test_a_finished_search_makes_way(builds, monkeypatch):
+    monkeypatch.setenv("KERNEL_MIX_CACHE_MB", "2.2")  # room for one search
+    first, second = Views(blocks(0)), Views(blocks(1))
+    search(first)
+    builds.clear()
+    search(second)
+    assert len(builds) <= 30
+
+
+def test_entries_go_with_their_views_and_single_fits_leave_none(builds):
+    X = Views(blocks())
+    search(X)
+    assert CACHE.size > 0
+    del X
+    gc.collect()
+    ConvexKernelCombiner().fit(blocks()).transform(blocks(1))
+    assert CACHE.size == 0
+
+
+def test_the_key_covers_targets_captured_settings_and_frozen_steps():
+    values = blocks()[0]
+    X = Views([values])
+    for column in (0, 1):
+        mix = ConvexKernelCombiner("linear", preprocess=SelectKBest(k=1))
+        K = mix.fit_transform(X, values[:, column] > 0)
+        assert_allclose(K, np.outer(values[:, column], values[:, column]))
+
+    settings = {}
+
+    def scaled(A, B):
+        return factor * settings["factor"] * A @ B.T
+
+    for factor, settings["factor"] in [(1, 1), (2, 1), (2, 3)]:
+        K = ConvexKernelCombiner(scaled).fit_transform(X)
+        assert_allclose(K, factor * settings["factor"] * values @ values.T)
+
+    for reference in blocks(2):
+        scaler = StandardScaler().fit(reference)
+        K = ConvexKernelCombiner("linear", preprocess=FrozenEstimator(scaler)).fit_transform(X)
+        assert_allclose(K, scaler.transform(values) @ scaler.transform(values).T)
