@@ -1,0 +1,16 @@
+"""Files as labs and portals write them, read into frames and cohorts."""
+
+from kernel_mix.io.cohort import Cohort, FileSummary, read_cohort
+from kernel_mix.io.readers import read_gmt, read_labels, read_view
+from kernel_mix.io.source import FileError, Source
+
+__all__ = [
+    "Cohort",
+    "FileError",
+    "FileSummary",
+    "Source",
+    "read_cohort",
+    "read_gmt",
+    "read_labels",
+    "read_view",
+]

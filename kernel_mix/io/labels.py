@@ -1,0 +1,83 @@
+"""The label file: its target, its groups, and the guard against using it as a view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kernel_mix.io import spelling
+from kernel_mix.io.axes import choose_features, with_patients_in_rows
+from kernel_mix.io.formats import load_table
+from kernel_mix.io.ids import IdMap
+from kernel_mix.io.source import Source
+from kernel_mix.io.table import Table, find_name
+from kernel_mix.io.values import Levels, typed_frame
+from kernel_mix.runtime.messages import show_some
+
+
+def load_labels(source: Source, target: str | None, verbatim: Sequence[str], ids: IdMap) -> Table:
+    """Read a label file. Its patients are in rows, unless the target is the name of a row."""
+    table = load_table(source, labels=True, verbatim=verbatim)
+    if target is not None:
+        names = (set(map(spelling.fold, axis)) for axis in (table.rows, table.columns))
+        in_rows, in_columns = (spelling.fold(target) in axis for axis in names)
+        if in_rows and not in_columns and table.patients is None:
+            table = replace(table, patients="columns")
+        if not (in_rows or in_columns) and spelling.fold(target) == spelling.fold(table.corner):
+            raise source.error(
+                f"the target {target!r} is the column taken for ids. Name the right one, as in "
+                f"{source.option('id_column', table.columns[-1])}."
+            )
+        find_name(source, table.rows if table.patients == "columns" else table.columns, target)
+    return with_patients_in_rows(replace(table, patients=table.patients or "rows"), (), ids)
+
+
+def read_target(table: Table, target: str, trained: Levels | None) -> tuple[pd.Series, list[str]]:
+    """Return the target of the patients who have one: text, whole numbers or floats."""
+    column = table.take_columns(np.array([find_name(table.source, table.columns, target)]))
+    if trained:
+        trained = {column.columns[0]: levels for levels in trained.values()}
+    frame, notes = typed_frame(column, trained, labels=True)
+    values = frame.iloc[:, 0].dropna()
+    if values.empty:
+        raise table.source.error(f"no patient has a value of {target!r}.")
+    if values.dtype.kind != "f":
+        return values.astype(object), notes
+    is_whole = ((values == values.round()) & (values.abs() < 2**53)).all()
+    return values.astype(np.int64) if is_whole else values, notes
+
+
+def read_verbatim(table: Table, name: str) -> pd.Series:
+    """Return a column of ids, such as families, as written. Empty cells are NaN."""
+    column = find_name(table.source, table.columns, name)
+    name = table.columns[column]
+    texts = table.texts(column)
+    written = table.verbatim.get(name, dict(zip(table.rows, texts, strict=True)))
+    cells = pd.Series(written, dtype=object, name=name).rename_axis("sample_id")
+    return cells.where(texts != "")
+
+
+def refuse_leak(view: Table, labels: Table, target: str) -> None:
+    """Refuse a view that holds the target, as the label file or any copy of it does."""
+    position = find_name(labels.source, labels.columns, target)
+    name, source = labels.columns[position], view.source
+    wanted = spelling.fold(name)
+    truth = dict(zip(labels.rows, map(spelling.fold, labels.texts(position)), strict=True))
+    for column in (j for j, other in enumerate(view.columns) if spelling.fold(other) == wanted):
+        cells = zip(view.rows, map(spelling.fold, view.texts(column)), strict=True)
+        agree = [cell == truth[patient] for patient, cell in cells if cell and truth.get(patient)]
+        if sum(agree) * 2 <= len(agree):  # such as a gene, when the target is its protein
+            continue
+        if source.columns is None:
+            raise source.error(
+                f"this view holds the target {name!r}, and other outcomes beside it (survival, "
+                "response, clusters) would give the answer away too. Name the columns that are "
+                f"known before the outcome, as in {source.option('columns', ['age', 'sex'])}. "
+                f"It has {show_some(view.columns, 20)}."
+            )
+        if view.columns[column] in choose_features(view).columns:
+            raise source.error(
+                f"the target {name!r} cannot be a feature. Take it out of "
+                f"{source.option('columns', list(source.columns))}."
+            )
