@@ -1,6 +1,8 @@
 """Checks and conversions of what a kernel is called with."""
 
+from collections.abc import Callable
 from numbers import Real
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,8 @@ from scipy import sparse as sp
 
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Data
+
+Side = TypeVar("Side")
 
 
 def count_rows(A: Data) -> int:
@@ -22,6 +26,12 @@ def take_rows(A: Data, rows: slice) -> Data:
     return (A.tocsr() if sp.issparse(A) else A)[rows]
 
 
+def both(convert: Callable[[Data], Side], A: Data, B: Data) -> tuple[Side, Side]:
+    """Convert both sides; if ``B is A``, once, so that the results are one object too."""
+    left = convert(A)
+    return left, left if B is A else convert(B)
+
+
 def match_columns(A: Data, B: Data) -> Data:
     """Put frame `A`'s columns in frame `B`'s order; other inputs are matched by position."""
     if not (isinstance(A, pd.DataFrame) and isinstance(B, pd.DataFrame)):
@@ -29,13 +39,30 @@ def match_columns(A: Data, B: Data) -> Data:
     if A.columns.equals(B.columns):
         return A
     if len(missing := B.columns.difference(A.columns)):
-        raise ValueError(f"The first frame lacks columns of the second: {show_some(missing)}.")
+        raise ValueError(
+            f"These patients lack columns that the others have: {show_some(missing)}. Add them."
+        )
     return A[B.columns]
+
+
+def _is_sparse_frame(A: pd.DataFrame) -> bool:
+    return A.size > 0 and all(
+        isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in A.dtypes
+    )
 
 
 def as_numbers(A: Data, kernel: str, *, sparse: bool = False) -> Data:
     """Return `A` as a finite float64 matrix: CSR if it is sparse and may stay so, else C order."""
-    if np.iscomplexobj(A if hasattr(A, "dtype") else np.asarray(A, dtype=None)):
+    if sparse and isinstance(A, pd.DataFrame) and _is_sparse_frame(A):
+        A = A.sparse.to_coo()
+    if not sp.issparse(A):
+        try:
+            A = np.asarray(A)
+        except ValueError as error:
+            raise ValueError(
+                f"{kernel} needs rows of one length. For sets of points, use MeanEmbedding."
+            ) from error
+    if np.iscomplexobj(A):
         raise ValueError(f"{kernel} got complex values. Pass real numbers.")
     if sp.issparse(A) and sparse:
         A = sp.csr_array(A, dtype=np.float64)
@@ -55,11 +82,40 @@ def as_numbers(A: Data, kernel: str, *, sparse: bool = False) -> Data:
             f"{kernel} needs a 2-D matrix with one row per patient, got shape {A.shape}. "
             "For one patient, pass [row]."
         )
+    if 0 in A.shape:
+        raise ValueError(f"{kernel} needs at least one row and one column, got shape {A.shape}.")
     # A finite sum proves that every cell is finite, without a mask as large as the input.
     with np.errstate(over="ignore", invalid="ignore"):
         if not np.isfinite(values.sum()) and not np.isfinite(values).all():
             raise ValueError(f"{kernel} got empty (NaN) or infinite cells. Fill or remove them.")
     return A
+
+
+def check_same_width(A: Data, B: Data, kernel: str) -> None:
+    """Refuse two matrices with different numbers of features."""
+    if A.shape[1] != B.shape[1]:
+        raise ValueError(
+            f"{kernel} needs the same features on both sides, but got "
+            f"{A.shape[1]} and {B.shape[1]} columns."
+        )
+
+
+def check_patients(A: Data, kernel: str, item: str) -> None:
+    """Refuse anything but a sequence with one `item` for each patient."""
+    if isinstance(A, pd.DataFrame | dict) or sp.issparse(A) or not len(A):
+        raise ValueError(
+            f"{kernel} needs a list with {item} for each patient, got "
+            f"{type(A).__name__} with {count_rows(A)} rows. For one patient, pass [item]."
+        )
+
+
+def check_whole(value: object, parameter: str, kernel: str, least: int) -> int:
+    """Return `value` as an int, if it is a whole number from `least`."""
+    if not (isinstance(value, Real) and float(value) >= least and float(value).is_integer()):
+        raise ValueError(
+            f"{kernel}'s {parameter} must be a whole number from {least}, got {value!r}."
+        )
+    return int(float(value))
 
 
 def check_positive(value: object, parameter: str, kernel: str, also: str = "") -> float:

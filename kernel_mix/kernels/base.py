@@ -7,7 +7,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from kernel_mix.kernels._inputs import as_numbers, count_rows, match_columns, take_rows
+from kernel_mix.kernels._inputs import (
+    as_numbers,
+    check_same_width,
+    count_rows,
+    match_columns,
+    take_rows,
+)
+from kernel_mix.runtime.memory import require_memory
 from kernel_mix.runtime.threads import row_chunks
 from kernel_mix.runtime.types import Data, FloatArray, is_list_of_rows
 
@@ -85,7 +92,21 @@ class Kernel(BaseEstimator):  # type: ignore[misc]
 
     def __call__(self, A: Data, B: Data = None) -> FloatArray:
         """Return the ``(len(A), len(B))`` kernel matrix; `B` defaults to `A`."""
-        return np.asarray(self.compute(*self.prepare_pair(A, B)), dtype=np.float64)
+        shape = count_rows(A), count_rows(A if B is None else B)
+        require_memory(
+            8 * shape[0] * shape[1],
+            f"A kernel matrix of {shape[0]:,} × {shape[1]:,} patients",
+            "KernelMixFeatures gives a low-rank form of it.",
+        )
+        matrix = np.asarray(self.compute(*self.prepare_pair(A, B)))
+        if np.iscomplexobj(matrix):
+            raise ValueError(f"The kernel {self.name} returned complex values; a kernel is real.")
+        if matrix.shape != shape:
+            raise ValueError(
+                f"The kernel {self.name} must return a matrix of shape {shape}, with an entry for "
+                f"each pair of patients, but returned {matrix.shape}. It is given whole blocks."
+            )
+        return matrix.astype(np.float64, copy=False)
 
     def diag(self, A: Data) -> FloatArray:
         """Return ``k(a, a)`` for each patient of `A`."""
@@ -104,11 +125,8 @@ class Kernel(BaseEstimator):  # type: ignore[misc]
             A = self.prepare(A)
             return A, A
         A, B = self.prepare(match_columns(A, B)), self.prepare(B)
-        if self.input_kind == "numbers" and A.shape[1] != B.shape[1]:
-            raise ValueError(
-                f"{type(self).__name__} needs the same features on both sides, but got "
-                f"{A.shape[1]} and {B.shape[1]} columns."
-            )
+        if self.input_kind == "numbers":
+            check_same_width(A, B, type(self).__name__)
         return A, B
 
     # The kernel bank drives every kernel through the four steps below, so that it can keep the
@@ -157,10 +175,7 @@ class Function(Kernel):
 
     def compute(self, A: Data, B: Data) -> FloatArray:
         """Call the function."""
-        matrix = np.asarray(self.function(A, B))
-        if np.iscomplexobj(matrix):
-            raise ValueError(f"The function {self.name} returned complex values; a kernel is real.")
-        return matrix.astype(np.float64)  # a copy: the function may keep what it returned
+        return np.array(self.function(A, B))  # a copy: the function may keep what it returned
 
 
 def wrap_function(kernel: Any) -> Kernel:
@@ -172,6 +187,11 @@ def wrap_function(kernel: Any) -> Kernel:
     if callable(kernel):
         return Function(kernel)
     raise TypeError(f"Expected a Kernel or a function f(A, B), got {kernel!r}.")
+
+
+def is_fixed(kernel: Kernel) -> bool:
+    """Tell whether a fitted kernel's values, not only its `pairwise`, are free of the fold."""
+    return kernel.fold_free and not getattr(kernel, "learns_from_pairs", False)
 
 
 def _of_parts(attribute: str, combine: Callable[[Any], bool]) -> Any:
@@ -209,6 +229,10 @@ class _Pair(Kernel):
             )
         order: tuple[InputKind, ...] = ("objects", "frame", "numbers", "any")
         return next(kind for kind in order if kind in kinds)
+
+    @property
+    def fold_free(self) -> bool:  # type: ignore[override]
+        return all(is_fixed(part) for part in self.parts)
 
     def prepare(self, A: Data) -> Data:
         return A  # each part prepares its own

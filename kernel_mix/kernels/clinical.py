@@ -12,6 +12,8 @@ from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.threads import row_chunks, run_in_threads
 from kernel_mix.runtime.types import Array, Data, FloatArray
 
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na", "decimal")
+
 
 @dataclass
 class _Column:
@@ -28,6 +30,8 @@ class _Column:
 
     @classmethod
     def learn(cls, column: pd.Series) -> "_Column":
+        if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS:
+            column = pd.to_numeric(column)  # numbers beside None or pd.NA
         ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
         nominal = not ordered and column.dtype.kind not in "iufmM"
         levels = column.cat.categories if ordered else None
@@ -54,6 +58,26 @@ class _Column:
         gaps += 1
         return np.maximum(gaps, 0, out=gaps)
 
+    def _mean_closeness(self, numbers: FloatArray) -> FloatArray:
+        """Return the mean of `compare` against the training numbers, from running sums."""
+        span = self.span or 1e-300  # a column of zeros
+        values = (self.values - self.values[0]) / span
+        points = np.clip(numbers - self.values[0], -2 * span, 3 * span) / span
+        mass, moment = (np.append(0, np.cumsum(w)) for w in (self.shares, self.shares * values))
+
+        def ramp(at: FloatArray) -> FloatArray:
+            below = np.searchsorted(values, at)
+            return np.asarray(at * mass[below] - moment[below])
+
+        # The tent max(0, 1 − |t|) is a second difference of the ramp max(0, t).
+        return np.maximum(ramp(points + 1) - 2 * ramp(points) + ramp(points - 1), 0)
+
+    def self_similarity(self, cells: Array) -> FloatArray:
+        """Return each cell's similarity to itself."""
+        if not len(self.values):
+            return np.zeros(len(cells))
+        return np.where(pd.isna(cells), self.mean_similarity(cells), 1.0)
+
     def mean_similarity(self, cells: Array) -> FloatArray:
         """Return each cell's mean similarity to the training cells; an empty one is their mean."""
         empty = pd.isna(cells)
@@ -61,9 +85,7 @@ class _Column:
         if self.nominal:
             known = np.append(self.shares, 0)[pd.Index(self.values).get_indexer(both)]
         else:
-            chunks = row_chunks((len(both), len(self.values)))
-            parts = [self.compare(both[rows], self.values) @ self.shares for rows in chunks]
-            known = np.concatenate([np.empty(0), *parts])
+            known = self._mean_closeness(both)
         means = np.full(len(cells), known[: len(self.values)] @ self.shares)
         means[~empty] = known[len(self.values) :]
         return means
@@ -171,3 +193,9 @@ class Clinical(Kernel):
             column.add_to(total, a, b)
         total /= len(self.columns_)
         return total
+
+    def diag(self, A: Data) -> FloatArray:
+        """Return ``k(a, a)``, which is below 1 for a patient with empty cells."""
+        pairs = zip(self.prepare(A).items(), self.columns_, strict=True)
+        parts = [column.self_similarity(column.encode(cells)) for (_, cells), column in pairs]
+        return np.asarray(np.mean(parts, axis=0))

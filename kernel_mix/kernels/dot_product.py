@@ -4,6 +4,7 @@ from numbers import Real
 
 import numpy as np
 
+from kernel_mix.kernels._inputs import check_whole
 from kernel_mix.kernels.euclidean import inner_products, squared_norms
 from kernel_mix.kernels.staged import StagedKernel
 from kernel_mix.runtime.threads import row_chunks
@@ -87,10 +88,7 @@ class Polynomial(_InnerProductKernel):
 
     def finish(self, P: FloatArray) -> FloatArray:
         """Overwrite scaled inner products with kernel values."""
-        if not (isinstance(self.degree, Real) and self.degree >= 1 and self.degree % 1 == 0):
-            raise ValueError(
-                f"Polynomial's degree must be a whole number from 1, got {self.degree!r}."
-            )
+        degree = check_whole(self.degree, "degree", "Polynomial", least=1)
         if not (isinstance(self.coef0, Real) and 0 <= self.coef0 < np.inf):
             raise ValueError(
                 f"Polynomial's coef0 must be 0 or more for a valid kernel, got {self.coef0!r}."
@@ -98,7 +96,7 @@ class Polynomial(_InnerProductKernel):
         P += self.coef0
         for rows in row_chunks(P.shape):
             part, base = P[rows], P[rows].copy()
-            for bit in f"{int(self.degree):b}"[1:]:  # by squaring: np.power is 20 times slower
+            for bit in f"{degree:b}"[1:]:  # by squaring: np.power is 20 times slower
                 part *= part
                 if bit == "1":
                     part *= base

@@ -101,7 +101,22 @@ def _first_twins(A: Data, rows: Array) -> Array:
     return twin[rows]
 
 
-class RBF(DistanceKernel):
+class SquaredDistanceKernel(DistanceKernel):
+    """``exp(−d² / σ²)`` of the squared distances that `measure` gives."""
+
+    finish_parameters = ("sigma",)
+    bandwidth_parameter = "sigma"
+
+    def bandwidth_from_median(self, median: float) -> float:
+        """Return ``σ`` for the median squared distance."""
+        return float(np.sqrt(median))
+
+    def rate(self) -> float:
+        """Return ``1/σ²``."""
+        return self.bandwidth() ** -2
+
+
+class RBF(SquaredDistanceKernel):
     """The Gaussian kernel ``exp(−‖x − y‖² / σ²)``.
 
     There is no factor 2: scikit-learn's ``gamma`` is ``1/σ²``.
@@ -122,8 +137,6 @@ class RBF(DistanceKernel):
     accepts_sparse = True
     always_psd = True
     shift_invariant = True
-    finish_parameters = ("sigma",)
-    bandwidth_parameter = "sigma"
 
     def __init__(self, sigma: float | str = "median") -> None:
         self.sigma = sigma
@@ -142,11 +155,3 @@ class RBF(DistanceKernel):
         return squared_distances(
             A, B, self.offset_ if hasattr(self, "offset_") else large_offset(B)
         )
-
-    def bandwidth_from_median(self, median: float) -> float:
-        """Return ``σ`` for the median squared distance."""
-        return float(np.sqrt(median))
-
-    def rate(self) -> float:
-        """Return ``1/σ²``."""
-        return self.bandwidth() ** -2

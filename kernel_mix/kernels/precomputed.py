@@ -6,6 +6,10 @@ from kernel_mix.kernels._inputs import as_numbers
 from kernel_mix.kernels.base import Kernel
 from kernel_mix.runtime.types import Data, FloatArray
 
+# Shares of the largest distance: what saving as text may cost, and what is no distance at all.
+_DISTANCE_TOLERANCE = 1e-5
+_ROUNDING = 1e-12
+
 
 class Precomputed(Kernel):
     """The block itself is the kernel matrix; a combiner picks its training columns."""
@@ -25,6 +29,32 @@ class Precomputed(Kernel):
     def diag(self, A: Data) -> FloatArray:
         """Return the diagonal of the square matrix `A`."""
         return self(A).diagonal().copy()
+
+
+def precomputed_distances(A: Data, B: Data) -> FloatArray:
+    """Return a checked copy of the distances `A`, which are square if ``B is A``."""
+    D = precomputed_block(A, B, 'ExponentialDistance(metric="precomputed")')
+    tolerance = _DISTANCE_TOLERANCE * max(D.max(), 0)
+    if (least := D.min()) < -tolerance:
+        raise ValueError(
+            f"Precomputed distances must not be negative, got {least:.3g}. "
+            "If this is a matrix of similarities, use Precomputed."
+        )
+    if B is A:
+        if (own := D.diagonal().max()) > tolerance:
+            raise ValueError(
+                f"Precomputed distances must have a zero diagonal, got {own:.3g}. "
+                "If this is a matrix of similarities, use Precomputed."
+            )
+        if (gap := (D - D.T).max()) > tolerance:
+            raise ValueError(
+                f"Precomputed distances must be symmetric, but d(i, j) and d(j, i) differ by up "
+                f"to {gap:.3g}. Put rows and columns in one order, and fill both triangles."
+            )
+        D = (D + D.T) / 2
+        np.fill_diagonal(D, 0)
+        D[_ROUNDING * D.max() > D] = 0  # or rounding between duplicates becomes the median
+    return np.maximum(D, 0, out=D)
 
 
 def precomputed_block(A: Data, B: Data, kernel: str) -> FloatArray:

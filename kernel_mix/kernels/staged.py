@@ -33,8 +33,7 @@ class StagedKernel(Kernel):
     def fit(self, A: Data, y: Any = None) -> Self:
         """Learn what is data-driven from the training patients `A`."""
         self.fit_rows(A, y)
-        if self.learns_from_pairs:
-            self.fit_pairwise(self.pairwise(A))
+        self.fit_pairwise(self.pairwise(A) if self.learns_from_pairs else np.empty((0, 0)))
         return self
 
     def pairwise(self, A: Data, B: Data = None) -> FloatArray:
@@ -83,12 +82,6 @@ class DistanceKernel(StagedKernel):
             )
         return float(getattr(self, f"{parameter}_"))
 
-    def fit(self, A: Data, y: Any = None) -> Self:
-        """Learn the bandwidth from the training patients `A`."""
-        super().fit(A, y)
-        setattr(self, f"{self.bandwidth_parameter}_", self.bandwidth())
-        return self
-
     def fit_pairwise(self, P: FloatArray) -> None:
         """Learn the bandwidth from the training distances."""
         learns = self.learns_from_pairs
@@ -97,18 +90,22 @@ class DistanceKernel(StagedKernel):
 
     def finish(self, P: FloatArray) -> FloatArray:
         """Overwrite distances with kernel values."""
-        rate = self.rate()
-
-        def decay(rows: slice) -> None:
-            part = P[rows]
-            np.exp(np.multiply(part, -rate, out=part), out=part)
-
-        run_in_threads(decay, row_chunks(P.shape, _CELLS_A_THREAD))
-        return P
+        return decay(P, self.rate())
 
     def diag(self, A: Data) -> FloatArray:
         """Return ones: a patient is at distance 0 from itself."""
         return np.ones(count_rows(A))
+
+
+def decay(D: FloatArray, rate: float) -> FloatArray:
+    """Overwrite `D` with ``exp(−rate · D)``."""
+
+    def apply(rows: slice) -> None:
+        part = D[rows]
+        np.exp(np.multiply(part, -rate, out=part), out=part)
+
+    run_in_threads(apply, row_chunks(D.shape, _CELLS_A_THREAD))
+    return D
 
 
 def median_distance(D: FloatArray) -> float:
