@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,13 +75,13 @@ class KernelBank:
         self.fitted: dict[str, BaseKernel] = {}
         self._reader = Reader(X, y)
         self._n_predictions = 0
+        self._fingerprints: dict[int, Hashable] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         plans = self.plans.values()
         precomputed = {plan.view for plan in plans if plan.kernel.input_kind == "precomputed"}
-        state = {**vars(self), "_reader": self._reader.without_other_patients(precomputed)}
-        state.pop("_target_key", None)
-        return state
+        reader = self._reader.without_other_patients(precomputed)
+        return {**vars(self), "_reader": reader, "_fingerprints": {}}
 
     @property
     def X(self) -> Views:
@@ -219,9 +218,11 @@ class KernelBank:
     def _pairwise(self, plan: KernelPlan, stage: Stage) -> Pairwise:
         return Pairwise(self._reader, plan, stage, self.cache)
 
-    @cached_property
-    def _target_key(self) -> Hashable:
-        return fingerprint(self._reader.y)
+    def _fingerprint(self, setting: Any, skip: tuple[str, ...] = ()) -> Hashable:
+        """Hundreds of pathway views share one kernel object, one tuple of steps and one `y`."""
+        if id(setting) not in self._fingerprints:
+            self._fingerprints[id(setting)] = fingerprint(setting, skip)
+        return self._fingerprints[id(setting)]
 
     def _keys(self, plan: KernelPlan, block: Block) -> tuple[Hashable, Hashable]:
         """Return the cache keys of a kernel's stage, and of the whole fit."""
@@ -232,9 +233,9 @@ class KernelBank:
         stage_key = (
             block.digest,
             self.X.source(plan.view)[1].tobytes(),
-            fingerprint(plan.steps),
-            fingerprint(kernel, skip=cheap),
-            self._target_key if uses_target else None,
+            self._fingerprint(plan.steps),
+            self._fingerprint(kernel, cheap),
+            self._fingerprint(self._reader.y) if uses_target else None,
         )
         finish = fingerprint([getattr(kernel, parameter) for parameter in cheap])
         return stage_key, (stage_key, finish, self.normalize, self.on_indefinite, self.psd_tol)

@@ -37,9 +37,9 @@ def fingerprint(value: Any, skip: tuple[str, ...] = (), depth: int = 0) -> Hasha
 
     `skip` names parameters of an estimator to leave out.
     """
-    inner = partial(fingerprint, depth=depth + 1)
     if isinstance(value, _SCALARS):
         return type(value).__name__, repr(value)
+    inner = partial(fingerprint, depth=depth + 1)
     if depth > _MAX_DEPTH or isinstance(value, type | ModuleType):
         return _Identity(value)
     if isinstance(value, list | tuple):
@@ -124,6 +124,8 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 def held_bytes(value: Any, depth: int = 0) -> int:
     """Return roughly how much array memory a fitted object holds."""
+    if isinstance(value, _SCALARS):
+        return 0
     if isinstance(value, np.ndarray):
         return value.nbytes
     if isinstance(value, pd.DataFrame):

@@ -1,7 +1,7 @@
 """From the `kernels` and `preprocess` settings to a list of named, unfitted base kernels."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,10 +78,18 @@ def plan_kernels(X: Views, kernels: Any, preprocess: Any, psd_tol: float) -> lis
     kernels, kernel_changes = _unpack(kernels)
     by_view = _kernels_by_view(X, kernels, psd_tol)
     by_view.update({view: kernel_changes.pop(view) for view in X.names if view in kernel_changes})
+    automatic: dict[type, Kernel] = {}
+
+    def resolve(setting: Any, view: str) -> Kernel:
+        if not is_auto(setting):
+            return as_kernel(setting)
+        kernel = auto_kernel(X, view, psd_tol)
+        return automatic.setdefault(type(kernel), kernel)  # one object, so one fingerprint
+
     plans = [
-        KernelPlan(name, view, auto_kernel(X, view, psd_tol) if is_auto(one) else as_kernel(one))
+        KernelPlan(name, view, kernel)
         for view in X.names
-        for name, one in _name_kernels(X, view, by_view[view], psd_tol).items()
+        for name, kernel in _name_kernels(view, by_view[view], resolve).items()
     ]
     for path, value in kernel_changes.items():
         plans = _change(plans, "kernels", path, value)
@@ -136,19 +144,20 @@ def _kernels_by_view(X: Views, kernels: Any, psd_tol: float) -> dict[str, Any]:
     return by_view
 
 
-def _name_kernels(X: Views, view: str, setting: Any, psd_tol: float) -> dict[str, Any]:
+def _name_kernels(
+    view: str, setting: Any, resolve: Callable[[Any, str], Kernel]
+) -> dict[str, Kernel]:
     """Return a view's kernels by full name."""
     if isinstance(setting, list | tuple | Mapping) and not setting:
         raise ValueError(
             f"View {view!r} has an empty list of kernels. To leave it out, give it weight 0."
         )
     if isinstance(setting, Mapping):
-        return {f"{view}/{label}": kernel for label, kernel in setting.items()}
-    if not isinstance(setting, list | tuple):
-        return {view: setting}
-    if len(setting) == 1:
-        return {view: setting[0]}
-    kernels = [auto_kernel(X, view, psd_tol) if is_auto(one) else as_kernel(one) for one in setting]
+        return {f"{view}/{label}": resolve(one, view) for label, one in setting.items()}
+    listed = setting if isinstance(setting, list | tuple) else [setting]
+    kernels = [resolve(one, view) for one in listed]
+    if len(kernels) == 1:
+        return {view: kernels[0]}
     totals, seen = Counter(kernel.name for kernel in kernels), Counter[str]()
     named = {}
     for kernel in kernels:
