@@ -19,7 +19,7 @@ _SUMMARY_ROWS = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 def with_patients_in_rows(table: Table, known: Collection[str], ids: IdMap) -> Table:
     """Turn the table if need be, and give its patients and features one name each."""
     if table.patients == "columns":
-        table = _drop_annotations(table, ids.keys(known), ids).turn()
+        table = _drop_extra_rows(_drop_annotations(table, ids.keys(known), ids)).turn()
     table = _name_patients(table, ids)
     if table.source.precomputed:
         return _name_patients(table.turn(), ids).turn()
@@ -54,8 +54,26 @@ def _drop_annotations(table: Table, keys: set[str], ids: IdMap) -> Table:
     drop[[j for j in np.flatnonzero(drop) if ids.key(table.columns[j]) in keys]] = False
     if not drop.any():
         return table
+    if drop.all():
+        raise table.source.error(f"its columns ({show_some(table.columns)}) are not patients.")
     note = f"Left out columns that describe the features: {show_some(table.columns[drop])}."
     return table.take_columns(np.flatnonzero(~drop)).noting(note)
+
+
+def _drop_extra_rows(table: Table) -> Table:
+    """Drop the rows that are no features: units under the header, and the sums at the end."""
+    drop = table.rows == ""
+    drop[drop] = np.isnan(table.numbers[drop]).all(axis=1)
+    if (table.rows == "").all():
+        raise table.source.error("its first column should name the features, but is empty.")
+    if len(drop) > 1 and spelling.fold(table.rows[-1]) in _SUMMARY_ROWS:
+        with np.errstate(all="ignore"):
+            sums = np.nansum(table.numbers[:-1], axis=0)
+            drop[-1] = np.allclose(table.numbers[-1], sums, rtol=1e-3)
+    if not drop.any():
+        return table
+    note = f"Left out the units or sums on {table.line_word} {show_some(table.lines[drop])}."
+    return table.take_rows(np.flatnonzero(~drop)).noting(note)
 
 
 def _is_plain_word(word: str) -> bool:

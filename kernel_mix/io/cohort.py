@@ -15,7 +15,7 @@ from kernel_mix.io.ids import OTHER_FORMS, IdMap
 from kernel_mix.io.labels import load_labels, read_target, read_verbatim, refuse_leak
 from kernel_mix.io.orientation import face_by_features, face_by_ids, mark_precomputed
 from kernel_mix.io.source import Axis, Path, Source
-from kernel_mix.io.spelling import DASHES
+from kernel_mix.io.spelling import DASHES, fold
 from kernel_mix.io.table import Table
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.views import Views
@@ -133,8 +133,7 @@ def read_cohort(
         label_table = load_labels(
             _as_source(labels, "labels"), target, [group] if group else [], ids
         )
-        classes = layout and layout["classes"]
-        y, notes = read_target(label_table, target, {target: classes} if classes else None)
+        y, notes = read_target(label_table, target, layout["classes"] if layout else None)
         label_table = replace(label_table, notes=(*label_table.notes, *notes))
     tables = _read_tables(views, label_table, target, trained, ids)
 
@@ -230,21 +229,32 @@ def _read_tables(
     for name, table in tables.items():
         table = with_patients_in_rows(table, known, ids)
         ids.refuse_lookalikes(table.source, table.rows, known)
-        if labels is not None and set(labels.rows).isdisjoint(table.rows):
-            raise table.source.error(
-                f"none of its patients ({show_some(table.rows, 3)}) is in the label file "
-                f"({show_some(labels.rows, 3)}). If ids differ in form, {OTHER_FORMS}."
-            )
         known.update(dict.fromkeys(table.rows))
         if labels is not None and target is not None and not trained:
             refuse_leak(table, labels, target)
         tables[name] = trained_features(table, trained[name]) if trained else choose_features(table)
+    _refuse_strangers(tables, labels, ids)
     return tables
+
+
+def _refuse_strangers(tables: Mapping[str, Table], labels: Table | None, ids: IdMap) -> None:
+    """Refuse a file that shares no patient with the labels or, without them, with any view."""
+    for table in tables.values():
+        others = [other for other in tables.values() if other is not table]
+        known = dict.fromkeys(i for other in ([labels] if labels else others) for i in other.rows)
+        if known and known.keys().isdisjoint(table.rows) and (labels or ids.form != "exact"):
+            where = "the label file" if labels else "another file"
+            otherwise = " If they are other patients, use id_form='exact' (--id-form exact)."
+            raise table.source.error(
+                f"none of its patients ({show_some(table.rows, 3)}) is in {where} "
+                f"({show_some(known, 3)}). If ids differ in form, {OTHER_FORMS}."
+                + ("" if labels else otherwise)
+            )
 
 
 def _present(table: Table) -> list[str]:
     """Return the patients with any value."""
-    empty = np.isnan(table.numbers).all(axis=1)
+    empty = np.asarray(np.isnan(table.numbers).all(axis=1))
     for row in np.flatnonzero(empty):
         words = table.words[np.unique(table.codes[row])]
         empty[row] = all(not word or word in DASHES for word in words)
@@ -272,7 +282,7 @@ def _read_groups(labels: Table, group: str, patients: pd.Index) -> pd.Series:
             f"{len(lacking)} patients have no {group!r}: {show_some(lacking)}. Fill it in; a "
             "patient who belongs with no other needs a group of their own."
         )
-    return groups
+    return groups.groupby(groups.map(fold)).transform("first")  # "Fam1" and "fam1" stay together
 
 
 def _summarise(table: Table, used: pd.Index, n_features: int, notes: list[str]) -> FileSummary:

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +14,16 @@ from kernel_mix.io import limits
 from kernel_mix.io.header import Header, read_header, take_head
 from kernel_mix.io.lines import Line
 from kernel_mix.io.source import Source
+from kernel_mix.io.spelling import has_huge_exponent
 from kernel_mix.io.table import CellCollector, Table, as_texts, find_name
+from kernel_mix.runtime.threads import row_chunks
+from kernel_mix.runtime.types import FloatArray
 
 # pandas pays for each column of each part, so a wide table's parts must still have many rows.
 _PART_CELLS = 2_000_000
-_PART_ROWS = 256
+_PART_ROWS = 200
+_BATCH_CELLS = 1 << 17  # fits in the processor's cache
+_PLAIN_ID = re.compile(r' *("?)([^"]*)\1')
 _COMMON_MISSING = ["", "NA", "NaN", "nan", "N/A", "null"]
 
 
@@ -34,6 +41,10 @@ def read_delimited(source: Source, lines: Iterator[Line], verbatim: Sequence[str
     for part in _parts(_whole_rows(source, body, header), len(names)):
         line_numbers += [number for number, _ in part]
         limits.check_shape(source, len(line_numbers), len(names))
+        if not kept and (plain := _parse_numbers(part, header)):
+            written[0] += plain[0]
+            cells.add_numbers(plain[1])
+            continue
         frame = _parse(source, part, header, list(written))
         for position, texts in written.items():
             texts += frame[position].tolist()
@@ -81,17 +92,60 @@ def _parts(rows: Iterator[Line], width: int) -> Iterator[list[Line]]:
         yield part
 
 
-def _parse(source: Source, part: list[Line], header: Header, as_text: list[int]) -> pd.DataFrame:
-    frame = pd.read_csv(
-        io.BytesIO("".join([text for _, text in part]).encode()),
-        sep=header.separator,
+def _read_csv(text: str, header: Header, **options: Any) -> pd.DataFrame:
+    return pd.read_csv(
+        io.BytesIO(text.encode()),
         decimal=header.decimal,
         header=None,
-        converters=dict.fromkeys(as_text, str),
         keep_default_na=False,
         na_values=_COMMON_MISSING,
-        skipinitialspace=True,
         low_memory=False,
+        **options,
+    )
+
+
+def _parse_numbers(part: list[Line], header: Header) -> tuple[list[str], FloatArray] | None:
+    """Return the ids and cells of rows that are an id and then numbers, or else ``None``.
+
+    The cells go to pandas as one long column, which spares its cost for each column.
+    """
+    separator = header.separator
+    if header.id_position:
+        return None
+    ids, numbers = [], np.empty((len(part), len(header.names)))
+    numbers[:, 0] = np.nan
+    for rows in row_chunks(numbers.shape, _BATCH_CELLS):
+        split = [text.removesuffix("\n").partition(separator) for _, text in part[rows]]
+        names = [_PLAIN_ID.fullmatch(name) for name, _, _ in split]
+        text = separator.join([cells for _, _, cells in split]) + separator
+        if None in names or '"' in text or has_huge_exponent(text):
+            return None
+        column = _read_csv(
+            text,
+            header,
+            sep='"',
+            quoting=csv.QUOTE_NONE,
+            lineterminator=separator,
+            names=[0],
+            skip_blank_lines=False,
+        )[0]
+        target = numbers[rows, 1:]
+        if column.dtype.kind not in "if" or len(column) != target.size:
+            return None
+        target[:] = column.to_numpy().reshape(target.shape)
+        ids += [name[2] for name in names if name]
+    return ids, numbers
+
+
+def _parse(source: Source, part: list[Line], header: Header, as_text: list[int]) -> pd.DataFrame:
+    if any(has_huge_exponent(text) for _, text in part):
+        as_text = list(range(len(header.names)))
+    frame = _read_csv(
+        "".join([text for _, text in part]),
+        header,
+        sep=header.separator,
+        converters=dict.fromkeys(as_text, str),
+        skipinitialspace=True,
     )
     if frame.shape != (len(part), len(header.names)):
         raise source.error(f"the quotes between lines {part[0][0]} and {part[-1][0]} do not pair.")

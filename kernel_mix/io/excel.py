@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from kernel_mix.io import limits
@@ -15,6 +16,8 @@ from kernel_mix.io.source import Source
 from kernel_mix.io.table import Table
 from kernel_mix.runtime.extras import import_extra
 from kernel_mix.runtime.messages import show_some
+
+_ROWS_LOOKED_AT = 100
 
 
 def read_excel(source: Source, file: io.BufferedReader, verbatim: Sequence[str]) -> Table:
@@ -42,13 +45,20 @@ def _choose_sheet(source: Source, sheets: list[Any]) -> Any:
         if source.sheet not in names:
             raise source.error(f"there is no sheet {source.sheet!r}, only {show_some(names, 20)}.")
         return sheets[names.index(source.sheet)]
-    filled = [sheet for sheet in sheets if next(iter(sheet.values), None) is not None]
+    filled = [sheet for sheet in sheets if _has_table(sheet)]
     if len(filled) > 1:
         raise source.error(
-            f"the workbook has several sheets: {show_some(names, 20)}. Choose one, as in "
+            f"the workbook has tables on the sheets {show_some(s.title for s in filled)}. "
+            "Choose one, as in "
             f"{source.option('sheet', filled[0].title)}."
         )
     return (filled or sheets)[0]
+
+
+def _has_table(sheet: Any) -> bool:
+    """Tell a table from an empty sheet or one of notes."""
+    rows = islice(sheet.values, _ROWS_LOOKED_AT)
+    return sum(len(row) - row.count(None) > 1 for row in rows) > 1
 
 
 def _read_rows(source: Source, sheet: Any) -> list[list[str]]:

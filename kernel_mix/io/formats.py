@@ -23,7 +23,7 @@ def load_table(source: Source, *, labels: bool = False, verbatim: Sequence[str] 
 
     With `labels`, a format that holds both measurements and sample descriptions gives the latter.
     """
-    with source.reading("a table"), open(source.path, "rb", buffering=1 << 20) as file:
+    with source.reading("a table"), open(source.path, "rb") as file:
         start = file.peek(16)[:16]
         for mark, what in _NOT_READ.items():
             if start.startswith(mark):

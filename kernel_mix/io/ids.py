@@ -106,7 +106,8 @@ def spot_form(own: Iterable[str], known: Collection[str]) -> str:
             most = len(pairs)
             advice = (
                 f"{most} of its ids differ only in form from those that they should match, such as "
-                f"{pairs[0][0]!r} and {pairs[0][1]!r}. id_form={form!r} (--id-form {form}) {effect}."
+                f"{pairs[0][0]!r} and {pairs[0][1]!r}. "
+                f"id_form={form!r} (--id-form {form}) {effect}."
             )
     return advice
 

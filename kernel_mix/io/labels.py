@@ -12,7 +12,7 @@ from kernel_mix.io.formats import load_table
 from kernel_mix.io.ids import IdMap
 from kernel_mix.io.source import Source
 from kernel_mix.io.table import Table, find_name
-from kernel_mix.io.values import Levels, typed_frame
+from kernel_mix.io.values import typed_frame
 from kernel_mix.runtime.messages import show_some
 
 
@@ -33,11 +33,15 @@ def load_labels(source: Source, target: str | None, verbatim: Sequence[str], ids
     return with_patients_in_rows(replace(table, patients=table.patients or "rows"), (), ids)
 
 
-def read_target(table: Table, target: str, trained: Levels | None) -> tuple[pd.Series, list[str]]:
-    """Return the target of the patients who have one: text, whole numbers or floats."""
+def read_target(
+    table: Table, target: str, classes: Sequence[str] | None = None
+) -> tuple[pd.Series, list[str]]:
+    """Return the target of the patients who have one: text, whole numbers or floats.
+
+    Text is spelled as in `classes`, if they are given.
+    """
     column = table.take_columns(np.array([find_name(table.source, table.columns, target)]))
-    if trained:
-        trained = {column.columns[0]: levels for levels in trained.values()}
+    trained = {column.columns[0]: classes} if classes else None
     frame, notes = typed_frame(column, trained, labels=True)
     values = frame.iloc[:, 0].dropna()
     if values.empty:

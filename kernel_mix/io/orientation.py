@@ -128,10 +128,11 @@ def _undecided(table: Table, known: Collection[str], both: bool, ids: IdMap) -> 
     sides = f"{_axes(table)}; the other ids are {show_some(known, 3)}"
     if both:
         return source.error(f"both its axes match the other ids: {sides}. Use {choice}.")
-    ids.refuse_lookalikes(source, [*table.rows, *table.columns], known)
-    advice = spot_form([*table.rows, *table.columns], known)
+    advice = spot_form([*table.rows, *table.columns], known) or (
+        f"If ids differ in form, {OTHER_FORMS}. If they stand in another column, name it, as in "
+        f"{source.option('id_column', table.columns[0])}."
+    )
     return source.error(
-        f"its patients match no others: {sides}. {advice or f'If ids differ in form, {OTHER_FORMS}.'}"
-        f" If they stand in another column, name it, as in "
-        f"{source.option('id_column', table.columns[0])}. If these are other patients, use {choice}."
+        f"neither of its axes matches the other ids: {sides}. {advice} To say where the patients "
+        f"are, use {choice}."
     )

@@ -41,7 +41,7 @@ def _read_matrix(source: Source, lines: Iterator[Line]) -> Table:
 
 def _geo_descriptions(lines: Iterator[Line]) -> list[list[str]]:
     """Take the lines above the table, and return those about samples."""
-    described = []
+    described: list[list[str]] = []
     for _, line in lines:
         if line.startswith("!series_matrix_table_begin"):
             break
@@ -91,11 +91,17 @@ def _read_gct(
     if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
         raise source.error("line 2 of a GCT file must give its numbers of features and samples.")
     n_features, n_samples, n_annotations, n_traits = [*map(int, sizes), 1, 0][:4]
+    limits.check_shape(source, n_features + n_traits, n_samples + n_annotations)
     if labels:
         rows = list(csv.reader((line for _, line in islice(lines, n_traits + 1)), delimiter="\t"))
         if len(rows) < 2:
             raise source.error("this GCT file says nothing about its samples: it has no labels.")
         ids, *traits = (row[1 + n_annotations :][:n_samples] for row in rows)
+        if len(rows) <= n_traits or any(len(cells) != n_samples for cells in (ids, *traits)):
+            raise source.error(
+                f"line 2 promises {n_traits} lines about {n_samples} samples below the header, "
+                "but some of their cells are lacking."
+            )
         frame = pd.DataFrame(traits, [row[0] for row in rows[1:]], ids, dtype=object)
         return table_from_frame(source, frame.T, verbatim)
     table = _read_matrix(source, chain(list(islice(lines, 1)), islice(lines, n_traits, None)))

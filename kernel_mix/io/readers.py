@@ -90,7 +90,7 @@ def read_labels(
     source, text = Source(path, **options), as_names(text)
     table = load_labels(source, target, text, IdMap(id_form))
     if target is not None:
-        values, notes = read_target(table, target, None)
+        values, notes = read_target(table, target)
         if n_lacking := len(table.rows) - len(values):
             notes.append(f"Left out {n_lacking} patients without a value of {target!r}.")
     else:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from kernel_mix.runtime.types import FloatArray
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\u200e\u200f\u2060\ufeff\xad")
 
 
 def tidy(text: str) -> str:
@@ -88,10 +88,20 @@ DATE = re.compile(
 )
 
 
+_HUGE_EXPONENT = re.compile(r"[eE](?<=[0-9.,][eE])\s*[-+]?[0-9]{9}")
+
+
+def has_huge_exponent(text: str) -> bool:
+    """Tell text, such as the hash 4e3123456789ab, that crashes the number parser of pandas 2."""
+    last = max(text.rfind("e"), text.rfind("E"))  # far quicker than the pattern on rows of digits
+    return last >= 0 and bool(_HUGE_EXPONENT.search(text, 0, last + 64))
+
+
 def as_numbers(texts: list[str], decimal: str = ".") -> FloatArray:
     """Return the number that each text is, or NaN."""
     marks = str.maketrans("−,.", "-.,") if decimal == "," else str.maketrans("−", "-")
-    plain = pd.Series([text.translate(marks) for text in texts], dtype=object)
+    safe = ["" if has_huge_exponent(text) else text for text in (t.translate(marks) for t in texts)]
+    plain = pd.Series(safe, dtype=object)
     return np.array(pd.to_numeric(plain, errors="coerce"), dtype=np.float64)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Self
+from operator import index
+from typing import Self, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from kernel_mix.io import spelling
 from kernel_mix.io.source import Axis, Source
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, FloatArray
+
+_FEW_COLUMNS = 10
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,14 @@ class Table:
 
     def turn(self) -> Self:
         """Swap rows and columns."""
-        cells = {"numbers": self.numbers.T, "codes": self.codes.T}
-        return replace(self, rows=self.columns, columns=self.rows, turned=not self.turned, **cells)
+        return replace(
+            self,
+            rows=self.columns,
+            columns=self.rows,
+            numbers=self.numbers.T,
+            codes=self.codes.T,
+            turned=not self.turned,
+        )
 
     def take_rows(self, positions: Array) -> Self:
         """Return some rows, without a copy if they are consecutive."""
@@ -66,8 +75,9 @@ class Table:
         """Return some columns."""
         return self.turn().take_rows(positions).turn()
 
-    def place(self, row: int, column: int) -> str:
+    def place(self, row: SupportsIndex, column: SupportsIndex) -> str:
         """Say where a cell stands in the file."""
+        row, column = index(row), index(column)
         names = self.rows[row], self.columns[column]
         row_name, column_name = names[::-1] if self.turned else names
         line = self.lines[column if self.turned else row]
@@ -138,25 +148,30 @@ class CellCollector:
         """Add rows. The cells of the columns at `skip` are left empty."""
         numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
         mixed = np.setdiff1d(np.flatnonzero(~numeric), skip)
-        if numeric.all():
-            numbers = frame.to_numpy(np.float64, na_value=np.nan, copy=True)
+        only_numbers = frame.copy(deep=False)
+        if len(others := np.flatnonzero(~numeric)) <= _FEW_COLUMNS:
+            for position in others.tolist():
+                only_numbers.isetitem(position, np.nan)
+            numbers = only_numbers.to_numpy(np.float64, copy=True)
         else:
             numbers = np.full(frame.shape, np.nan, order="F")
-            for position, (_, column) in enumerate(frame.items()):
-                if numeric[position]:
-                    numbers[:, position] = column.to_numpy(np.float64, na_value=np.nan)
+            numbers[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64)
         codes = np.zeros(frame.shape, np.uint8, order="F")
         if len(mixed):
-            cells = frame.iloc[:, mixed].astype(object).to_numpy()
+            cells = frame.iloc[:, mixed].to_numpy(object)
             which, distinct = pd.factorize(cells.ravel())
             values, word_codes = self._sort(list(as_texts(distinct)))
             codes = codes.astype(word_codes.dtype, copy=False)
             numbers[:, mixed] = values[which].reshape(cells.shape)
             codes[:, mixed] = word_codes[which].reshape(cells.shape)
+        self.add_numbers(numbers, codes)
+
+    def add_numbers(self, numbers: FloatArray, codes: Array | None = None) -> None:
+        """Add rows that are already sorted. `numbers` is taken over, not copied."""
         for value in self._missing_numbers:
             numbers[numbers == value] = np.nan
         self._numbers.append(numbers)
-        self._codes.append(codes)
+        self._codes.append(np.zeros(numbers.shape, np.uint8) if codes is None else codes)
 
     def _sort(self, texts: list[str]) -> tuple[FloatArray, Array]:
         texts.append("")  # factorize gives empty cells the position -1
@@ -184,10 +199,13 @@ def table_from_frame(source: Source, frame: pd.DataFrame, verbatim: Sequence[str
     if frame.empty:
         raise source.error("the table is empty.")
     rows, columns = _written(frame.index), as_texts(frame.columns)
+    declared = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes])
+    frame = frame.copy(deep=False)
+    for j in np.flatnonzero(declared).tolist():  # or else the category 1 would equal True
+        frame.isetitem(j, frame.iloc[:, j].cat.rename_categories(str))
     cells = CellCollector(source, source.decimal or ".")
     cells.add(frame)
     kept = [find_name(source, columns, name) for name in verbatim]
-    declared = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
     return Table(
         source,
         rows,

@@ -110,9 +110,8 @@ def _stray(table: Table, rows: Array, column: int, trained: bool) -> FileError:
     reason = "the model was trained on numbers" if trained else "the feature seems to be numbers"
     source, name = table.source, table.columns[column]
     word = table.words[table.codes[rows[0], column]]
-    ways = [
-        f"Correct it, or read it as an empty cell with {source.option('missing', [word[:60]])}."
-    ]
+    as_missing = source.option("missing", [word[:60]])
+    ways = [f"Correct it, or read it as an empty cell with {as_missing}."]
     if spelling.NUMBER.fullmatch(word):
         mark = "," if "," in word else "."
         ways.append(f"If {mark!r} is the decimal mark, use {source.option('decimal', mark)}.")
@@ -124,9 +123,8 @@ def _stray(table: Table, rows: Array, column: int, trained: bool) -> FileError:
             f"leave it out, {source.option('exclude', [name])}."
         )
     others = f" ({len(rows) - 1} more of its cells are not numbers either)" * (len(rows) > 1)
-    return source.error(
-        f"{table.place(rows[0], column)} holds {word[:60]!r}, but {reason}{others}. {' '.join(ways)}"
-    )
+    problem = f"{table.place(rows[0], column)} holds {word[:60]!r}, but {reason}{others}."
+    return source.error(" ".join([problem, *ways]))
 
 
 def _refuse_infinite(table: Table, categories: set[int]) -> None:
@@ -157,7 +155,7 @@ def _as_categories(
     forms = {key(text): text for text in known}
     spelled = {
         text: forms.setdefault(key(text), text)
-        for text in sorted(counts, key=lambda text: (-counts[text], text))
+        for text in sorted(counts, key=lambda text: (-counts[text], text.isupper(), text))
     }
     if changed := [f"{old!r} as {new!r}" for old, new in spelled.items() if old != new]:
         notes.append(f"In {name!r}, read {', '.join(changed[:5])}{', ...' * (len(changed) > 5)}.")
