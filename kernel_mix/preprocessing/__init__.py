@@ -4,9 +4,23 @@ from typing import Any
 
 from kernel_mix.preprocessing.base import Step
 from kernel_mix.preprocessing.counts import CLR, Log1p, LogCPM
+from kernel_mix.preprocessing.feature_weights import FeatureWeights
+from kernel_mix.preprocessing.robust import ClippedScores, NormalScores
 from kernel_mix.preprocessing.scaling import Quantile, Standardize
 
-__all__ = ["CLR", "STEPS", "Log1p", "LogCPM", "Quantile", "Standardize", "Step", "as_step"]
+__all__ = [
+    "CLR",
+    "STEPS",
+    "ClippedScores",
+    "FeatureWeights",
+    "Log1p",
+    "LogCPM",
+    "NormalScores",
+    "Quantile",
+    "Standardize",
+    "Step",
+    "as_step",
+]
 
 #: The built-in steps by name.
 STEPS: dict[str, type[Step]] = {
@@ -15,6 +29,9 @@ STEPS: dict[str, type[Step]] = {
     "logcpm": LogCPM,
     "clr": CLR,
     "quantile": Quantile,
+    "normal_scores": NormalScores,
+    "clipped_scores": ClippedScores,
+    "feature_weights": FeatureWeights,
 }
 
 

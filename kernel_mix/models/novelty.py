@@ -1,0 +1,99 @@
+"""How far new patients are from the training patients, in each kernel's own geometry."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernel_mix.bank import BaseKernel, KernelBank
+from kernel_mix.kernels.staged import DistanceKernel
+from kernel_mix.runtime.messages import show_some
+from kernel_mix.runtime.threads import row_chunks
+from kernel_mix.runtime.types import FloatArray
+from kernel_mix.views import Views
+
+#: Novelty above this makes a prediction warn.
+NOVELTY_LIMIT = 2.0
+
+
+class NoveltyWarning(UserWarning):
+    """Some patients are far from every training patient, so their predictions are unreliable."""
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """What counts as near for one kernel.
+
+    `unit` is the larger of two squared distances among training patients: the mean over pairs, and
+    the largest to a nearest neighbour.
+    """
+
+    diagonal: FloatArray
+    unit: float
+
+    @classmethod
+    def learn(cls, fitted: BaseKernel, K: FloatArray) -> "Yardstick":
+        """Measure the training matrix `K`."""
+        members = np.flatnonzero(fitted.present)
+        diagonal, total, loneliest = K.diagonal()[members], 0.0, 0.0
+        if not fitted.variance:
+            return cls(diagonal, np.nan)
+        for chunk in row_chunks((len(members),) * 2):
+            D = _squared_distances(fitted, K[members[chunk]], diagonal[chunk], diagonal)
+            total += D.sum()
+            np.fill_diagonal(D[:, chunk], np.inf)
+            loneliest = max(loneliest, D.min(axis=1).max())
+        return cls(diagonal, max(total / (len(members) * (len(members) - 1)), loneliest) or np.nan)
+
+    def own_diagonal(self, bank: KernelBank, name: str, X: Views) -> FloatArray | None:
+        """Return ``k(x, x)`` for the patients of `X` who have the view, if it can be known."""
+        kernel = bank[name].kernel
+        if not isinstance(kernel, DistanceKernel):
+            try:
+                return bank.diagonal(name, X)
+            except ValueError:
+                if kernel.input_kind != "precomputed":
+                    raise
+                # A rectangular block lacks it, but a diagonal that never varied will not start to.
+                if np.ptp(self.diagonal) > 1e-6 * self.diagonal.max():
+                    return None
+        return np.full(len(X), self.diagonal[0])
+
+    def novelty(self, bank: KernelBank, name: str, X: Views, K: FloatArray) -> FloatArray:
+        """Return each patient's distance to the nearest training patient, in units, or NaN."""
+        fitted, present = bank[name], X.source(bank.view_of(name))[1] >= 0
+        novelty = np.full(len(X), np.nan)
+        if np.isnan(self.unit) or not present.any():
+            return novelty
+        if (own := self.own_diagonal(bank, name, X)) is None:
+            return novelty
+        D = _squared_distances(fitted, K[present], own[present], self.diagonal)
+        novelty[present] = np.sqrt(D.min(axis=1) / self.unit)
+        return novelty
+
+
+def _squared_distances(
+    fitted: BaseKernel, K: FloatArray, own: FloatArray, diagonal: FloatArray
+) -> FloatArray:
+    K = K if fitted.present.all() else K[:, fitted.present]
+    if isinstance(fitted.kernel, DistanceKernel):
+        # In feature space all far patients are equally far, so undo the exponential.
+        return np.asarray(-np.log(np.clip(K / diagonal[0], np.finfo(np.float64).tiny, 1)))
+    return np.asarray(np.maximum(own[:, None] + diagonal - 2 * K, 0))
+
+
+def warn_of_novelty(novelty: FloatArray, X: Views) -> None:
+    """Warn of the patients whose `novelty`, shaped (patients, views), is past the limit."""
+    far = novelty > NOVELTY_LIMIT
+    if far.any():
+        views = (name for name, any_far in zip(X.names, far.any(axis=0), strict=True) if any_far)
+        patients = X.ids[far.any(axis=1)]
+        warnings.warn(
+            f"{len(patients)} of {len(X)} patients ({show_some(patients)}) are far from every "
+            f"training patient in view {show_some(views)}, so their predictions are unreliable; "
+            "see novelty(X). Check units and normalisation. If they come from another platform or "
+            "batch, refit with a ranking kernel ('kendall' or 'mallows'), which compares only the "
+            "order of each patient's values.",
+            NoveltyWarning,
+            stacklevel=4,
+        )
