@@ -85,7 +85,7 @@ def map_folds(
     if n_jobs is None and releases_gil and in_threads:
         n_jobs = max(1, min(thread_count(), int(memory_limit() / 2 / max(bytes_per_fold, 1))))
     n_jobs = backend.default_n_jobs if n_jobs is None else n_jobs
-    n_workers = backend.effective_n_jobs(n_jobs)
+    n_threads = min(backend.effective_n_jobs(n_jobs), len(job.folds)) if in_threads else 1
     results: dict[int, Result] = {}
 
     def collect(parcel: Any) -> None:
@@ -102,15 +102,17 @@ def map_folds(
             progress.update()
 
     with tqdm(total=len(job.folds), unit="task", disable=not verbose) as progress:
-        if n_workers > 1 and hasattr(backend, "client"):
+        if hasattr(backend, "client"):
             _broadcast(job, backend.client, collect)
         else:
-            with _share_blas(min(n_workers, len(job.folds)) if in_threads else 1):
+            with _share_blas(n_threads):
                 collect(job)
     return [results[index] for index in range(len(job.folds))]
 
 
-def _run(job: _Job, index: int) -> tuple[int, Any]:
+def _run(parcel: Any, index: int) -> tuple[int, Any]:
+    # While a cluster has a single core, joblib runs tasks here, where the handle is still one.
+    job = parcel if isinstance(parcel, _Job) else parcel.result()
     with sklearn.config_context(**job.config), joblib.parallel_config("sequential"):
         return index, job.work(job.shared, job.folds[index])
 

@@ -1,19 +1,23 @@
 """Weighted sums of matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from kernel_mix.runtime.threads import row_chunks
-from kernel_mix.runtime.types import Array, FloatArray
+from kernel_mix.runtime.types import FloatArray
 
 
-def weighted_sum(matrices: Sequence[Array], weights: Array) -> FloatArray:
-    """Return ``Σ weights[m] · matrices[m]`` as a new array, with no temporary of that size."""
-    total = np.zeros(matrices[0].shape)
-    terms = [(w, matrix) for w, matrix in zip(weights, matrices, strict=True) if w != 0]
-    for rows in row_chunks(total.shape, 1 << 16):
-        part = total[rows]
-        for weight, matrix in terms:
-            part += matrix[rows] if weight == 1 else weight * matrix[rows]
+def weighted_sum(matrices: Iterable[FloatArray], weights: Iterable[float]) -> FloatArray:
+    """Return ``Σ w K`` as a new C-ordered matrix, holding one of `matrices` at a time."""
+    stream, total = iter(matrices), None
+    for weight in weights:
+        K = next(stream)
+        if total is None:
+            total = np.multiply(weight, K, order="C")
+        elif weight != 0:
+            for rows in row_chunks(K.shape, 1 << 15):
+                total[rows] += K[rows] if weight == 1 else weight * K[rows]
+        del K  # before the next one is built
+    assert total is not None
     return total

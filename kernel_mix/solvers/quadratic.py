@@ -32,3 +32,9 @@ def minimize_on_simplex(gram: FloatArray) -> FloatArray:
     # Adding (Σ w − 1)² in place of the constraint changes only the length of the minimiser.
     weights = minimize_nonnegative(gram / gram.diagonal().min() + 1, np.ones(len(gram)))
     return np.asarray(weights / weights.sum())
+
+
+def project_on_simplex(point: FloatArray) -> FloatArray:
+    """Return the nearest vector that is non-negative and sums to 1."""
+    shifts = (np.cumsum(np.sort(point)[::-1]) - 1) / np.arange(1, len(point) + 1)
+    return np.asarray(np.maximum(point - shifts.max(), 0))

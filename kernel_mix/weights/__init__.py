@@ -4,11 +4,15 @@ from sklearn.base import clone
 
 from kernel_mix.weights.alignment import AlignF, Alignment
 from kernel_mix.weights.base import Solution, WeightLearner
+from kernel_mix.weights.easymkl import EasyMKL
+from kernel_mix.weights.lp_norm import LpNormMKL
 from kernel_mix.weights.unsupervised import Statis, Topology
 
 __all__ = [
     "AlignF",
     "Alignment",
+    "EasyMKL",
+    "LpNormMKL",
     "Solution",
     "Statis",
     "Topology",
@@ -19,6 +23,8 @@ __all__ = [
 _BY_NAME: dict[str, type[WeightLearner]] = {
     "alignment": Alignment,
     "alignf": AlignF,
+    "easymkl": EasyMKL,
+    "simplemkl": LpNormMKL,
     "statis": Statis,
     "topology": Topology,
 }

@@ -94,6 +94,13 @@ def require_finite(summaries: Any) -> None:
             )
 
 
+def quadratic_forms(kernels: list[FloatArray], betas: FloatArray) -> FloatArray:
+    """Return ``βᵀ K β`` for each kernel (row) and each β (column); 0 where it is only rounding."""
+    forms = np.array([np.einsum("cn,cn->c", betas @ kernel, betas) for kernel in kernels])
+    sizes = [np.abs(kernel.diagonal()).max() for kernel in kernels]
+    return np.where(forms > 4e-16 * np.outer(sizes, (betas**2).sum(axis=1)), forms, 0.0)
+
+
 def _check_kernels(kernels: Sequence[Any]) -> list[FloatArray]:
     matrices = [np.asarray(kernel) for kernel in kernels]
     if not matrices:

@@ -1,0 +1,54 @@
+"""The function that runs a task for each fold."""
+
+import os
+import threading
+
+import joblib
+import pytest
+import sklearn
+from threadpoolctl import threadpool_info
+
+from kernel_mix.search import parallel
+from kernel_mix.search.parallel import map_folds
+
+
+def thread(shared, fold):
+    return threading.get_ident()
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setattr(parallel, "thread_count", lambda: 2)
+
+
+@pytest.mark.usefixtures("two_cores")
+def test_by_default_folds_run_together_and_blas_is_restored():
+    before = threadpool_info()
+    meeting = threading.Barrier(2, timeout=20)
+    assert sorted(map_folds(lambda barrier, _: barrier.wait(), range(2), meeting)) == [0, 1]
+    assert threadpool_info() == before
+
+
+@pytest.mark.usefixtures("two_cores")
+@pytest.mark.parametrize("why", [{"n_jobs": 1}, {"releases_gil": False}, {"bytes_per_fold": 1e18}])
+def test_reasons_to_stay_in_the_calling_thread(why):
+    assert set(map_folds(thread, range(4), None, **why)) == {threading.get_ident()}
+
+
+@pytest.mark.usefixtures("two_cores")
+def test_nested_calls_are_serial_and_see_scikit_learns_settings():
+    def work(shared, fold):
+        inner = set(map_folds(thread, range(3), None, n_jobs=2))
+        return (
+            shared + fold,
+            inner == {threading.get_ident()},
+            sklearn.get_config()["assume_finite"],
+        )
+
+    with sklearn.config_context(assume_finite=True):
+        assert map_folds(work, range(3), 10) == [(10 + fold, True, True) for fold in range(3)]
+
+
+def test_joblibs_configuration_is_honoured():
+    with joblib.parallel_config("loky", n_jobs=2):
+        assert os.getpid() not in map_folds(lambda shared, fold: os.getpid(), range(2), None)
