@@ -28,7 +28,20 @@ _SUBPACKAGES = ("datasets", "inspection", "io", "kernels", "plot", "preprocessin
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
-    pass
+    from kernel_mix.approximation import KernelMixFeatures as KernelMixFeatures
+    from kernel_mix.bank import clear_cache as clear_cache
+    from kernel_mix.combiner import AdditiveKernelCombiner as AdditiveKernelCombiner
+    from kernel_mix.combiner import ConvexKernelCombiner as ConvexKernelCombiner
+    from kernel_mix.combiner import KernelScaleWarning as KernelScaleWarning
+    from kernel_mix.combiner import ProductKernelCombiner as ProductKernelCombiner
+    from kernel_mix.psd import NotPSDError as NotPSDError
+    from kernel_mix.psd import check_psd as check_psd
+    from kernel_mix.runtime.memory import TooLargeError as TooLargeError
+    from kernel_mix.search import KernelGridSearchCV as KernelGridSearchCV
+    from kernel_mix.simplex import SimplexDistribution as SimplexDistribution
+    from kernel_mix.simplex import check_weights as check_weights
+    from kernel_mix.simplex import simplex_grid as simplex_grid
+    from kernel_mix.views import Views as Views
 else:
     __all__ = sorted(_HOMES)
 

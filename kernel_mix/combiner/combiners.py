@@ -17,12 +17,12 @@ from kernel_mix.combiner.fusion import (
     is_learner,
     learn_weights,
     warn_of_scales,
-    weighted_sum,
 )
 from kernel_mix.combiner.transformer import ViewsTransformer
 from kernel_mix.kernels import Kernel
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.simplex import check_non_negative, check_weights
+from kernel_mix.solvers.fusion import weighted_sum
 from kernel_mix.views import Views
 from kernel_mix.views.ids import as_text
 

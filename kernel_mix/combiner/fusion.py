@@ -1,4 +1,4 @@
-"""Weights from their setting, and the sum or product of kernels, one matrix at a time."""
+"""Weights from their setting, the product of kernels, and the warning about their scales."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 from kernel_mix.bank import KernelBank
 from kernel_mix.runtime.messages import show_some
-from kernel_mix.runtime.threads import row_chunks
 from kernel_mix.runtime.types import Array, FloatArray
 from kernel_mix.weights import WeightLearner, as_weight_learner
 
@@ -44,21 +43,6 @@ def in_kernel_order(weights: Any, names: list[str]) -> Any:
             f"weights names {show_some(unknown)}, but the kernels are {show_some(names, 20)}."
         )
     return [weights.get(name, 0.0) for name in names]
-
-
-def weighted_sum(matrices: Iterable[FloatArray], weights: Iterable[float]) -> FloatArray:
-    """Return ``Σ w K`` as a new matrix, holding one of `matrices` at a time."""
-    stream, total = iter(matrices), None
-    for weight in weights:
-        K = next(stream)
-        if total is None:
-            total = weight * K
-        else:
-            for rows in row_chunks(K.shape, 1 << 15):
-                total[rows] += weight * K[rows]
-        del K  # before the next one is built
-    assert total is not None
-    return total
 
 
 def entrywise_product(matrices: Iterable[FloatArray]) -> FloatArray:
