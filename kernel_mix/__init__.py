@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     from kernel_mix.combiner import ConvexKernelCombiner as ConvexKernelCombiner
     from kernel_mix.combiner import KernelScaleWarning as KernelScaleWarning
     from kernel_mix.combiner import ProductKernelCombiner as ProductKernelCombiner
+    from kernel_mix.models import KernelMixClassifier as KernelMixClassifier
+    from kernel_mix.models import (
+        KernelMixGaussianProcessRegressor as KernelMixGaussianProcessRegressor,
+    )
+    from kernel_mix.models import KernelMixRegressor as KernelMixRegressor
     from kernel_mix.psd import NotPSDError as NotPSDError
     from kernel_mix.psd import check_psd as check_psd
     from kernel_mix.runtime.memory import TooLargeError as TooLargeError
