@@ -1,5 +1,7 @@
 """A file with the options for reading it, and errors that name both."""
 
+import csv
+import io
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -80,7 +82,7 @@ class Source:
         if self.separator is not None:
             named = {"tab": "\t", r"\t": "\t", "space": " "}.get(self.separator, self.separator)
             if len(named) != 1 or not named.isascii() or named.isalnum() or named in '"\r\n\0':
-                raise self.error(f"{named!r} cannot separate cells. Give one mark, such as ';'.")
+                raise self.error(f"the separator must be one mark, such as ';', not {named!r}.")
             object.__setattr__(self, "separator", named)
         for option, allowed in (("patients", ("rows", "columns")), ("decimal", (".", ","))):
             if (value := getattr(self, option)) not in (None, *allowed):
@@ -89,7 +91,10 @@ class Source:
 
     def option(self, option: str, value: str | int | list[str]) -> str:
         """Spell an option of this file both for Python and for the command."""
-        text = ",".join(value) if isinstance(value, list) else str(value)
+        text = str(value)
+        if isinstance(value, list):
+            csv.writer(row := io.StringIO(), lineterminator="").writerow(value)
+            text = row.getvalue()
         argument = shlex.quote(f"{self.name}={text}")
         return f"{option}={value!r} (--{option.replace('_', '-')} {argument})"
 

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from kernel_mix.io import limits, spelling
+from kernel_mix.io.hdf5_probe import survives_reading
 from kernel_mix.io.source import Source
 from kernel_mix.io.table import Table, table_from_frame
 from kernel_mix.runtime.extras import import_extra
@@ -62,13 +63,19 @@ def read_hdf5(
 ) -> Table:
     """Read the matrix of an AnnData or MuData file, or with `labels` its table of observations."""
     h5py = import_extra("h5py", "anndata")
+    if not survives_reading(source.path):
+        raise source.error("the file is damaged: the HDF5 library fails on it. Copy it again.")
     with h5py.File(file, "r") as store, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about files that older releases of anndata wrote
         group = _choose_modality(source, store, labels)
         if "obs" not in group or "var" not in group:
             raise source.error("this HDF5 file is neither AnnData (.h5ad) nor MuData (.h5mu).")
         frame = _read_names(source, group, "obs")
-        if not labels:
+        if labels:
+            for name in group.get("mod", ()):  # named as MuData's pull_obs names them
+                own = _read_names(source, group["mod"][name], "obs").add_prefix(f"{name}:")
+                frame = frame.join(own.drop(columns=frame.columns, errors="ignore"))
+        else:
             features = _read_names(source, group, "var").index
             limits.check_shape(source, len(frame), len(features))
             matrix = _read_matrix(source, group, (len(frame), len(features)))
