@@ -32,17 +32,20 @@ def both(convert: Callable[[Data], Side], A: Data, B: Data) -> tuple[Side, Side]
     return left, left if B is A else convert(B)
 
 
-def match_columns(A: Data, B: Data) -> Data:
-    """Put frame `A`'s columns in frame `B`'s order; other inputs are matched by position."""
-    if not (isinstance(A, pd.DataFrame) and isinstance(B, pd.DataFrame)):
+def match_columns(A: Data, features: pd.Index | None) -> Data:
+    """Put a frame's columns in the order of `features`; other input is matched by position."""
+    if features is None or not isinstance(A, pd.DataFrame) or A.columns.equals(features):
         return A
-    if A.columns.equals(B.columns):
-        return A
-    if len(missing := B.columns.difference(A.columns)):
+    if len(missing := features.difference(A.columns)):
         raise ValueError(
             f"These patients lack columns that the others have: {show_some(missing)}. Add them."
         )
-    return A[B.columns]
+    return A[features]
+
+
+def column_names(A: Data) -> pd.Index | None:
+    """Return a frame's columns, and ``None`` for anything else."""
+    return A.columns if isinstance(A, pd.DataFrame) else None
 
 
 def _is_sparse_frame(A: pd.DataFrame) -> bool:

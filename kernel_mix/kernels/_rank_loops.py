@@ -9,12 +9,17 @@ load a level, and adding one vector operation, with no jump that could be mispre
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 
 from kernel_mix.runtime.jit import jit
 from kernel_mix.runtime.types import Array, FloatArray
+
+# Enough for 32-bit places. A constant bound lets the compiler unroll the levels.
+_MAX_LEVELS = 11
+#: Up to this many features, comparing packed signs (p² a pair) beats the tree (p log p).
+MAX_PACKED_FEATURES = 10_000 if binding.get_host_cpu_features().get("avx512vpopcntdq") else 3_000
 
 
 def _emit_add_after(typing_context: Any, tree: Any, slot: Any, weight: Any) -> Any:
@@ -53,15 +58,19 @@ def _sum_ahead(
     """
     for slot in range(len(tree)):
         tree[slot] = 0.0
-    entered = 0
+    entered, depth = 0, len(levels)
     for i in range(len(ahead)):
         while entered < ahead[i]:
             place, weight = places[np.uintp(entered)], weights[np.uintp(entered)]
-            for level in range(len(levels)):
+            for level in range(_MAX_LEVELS):
+                if level == depth:
+                    break
                 _add_after(tree, levels[level] + (place >> (3 * level)), weight)
             entered += 1
         total, place = 0.0, places[i]
-        for level in range(len(levels)):
+        for level in range(_MAX_LEVELS):
+            if level == depth:
+                break
             total += tree[np.uintp(levels[level] + (place >> (3 * level)))]
         out[i] = total
 
@@ -104,16 +113,17 @@ def count_chains(
 @jit()
 def add_double_ties(order: Array, ahead: Array, others: Array, out: FloatArray) -> None:
     """Add the number of pairs of features that are tied in both rankings."""
-    group_at, count_at = np.empty(len(order), np.int32), np.zeros(len(order), np.int32)
+    # A mark is a group's place plus its members seen, so that of an earlier group counts 0.
+    marks = np.empty(len(order), np.int32)
     for row in range(len(others)):
         for i in range(len(order)):
-            group_at[i] = -1
+            marks[i] = 0
         total = 0
         for i in range(len(order)):
             place = np.uintp(others[row, order[i]])
-            earlier = count_at[place] * (group_at[place] == ahead[i])
-            group_at[place], count_at[place] = ahead[i], earlier + 1
-            total += earlier
+            mark = max(marks[place], ahead[i])
+            marks[place] = mark + 1
+            total += mark - ahead[i]
         out[row] += total
 
 

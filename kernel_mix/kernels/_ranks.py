@@ -11,8 +11,6 @@ from kernel_mix.kernels.manhattan import add_gaps
 from kernel_mix.runtime.threads import row_chunks, run_in_threads
 from kernel_mix.runtime.types import Array, FloatArray
 
-# Packed signs cost p² a pair, and three times as much with ties; the tree costs p log p.
-_MAX_PACKED_FEATURES = 6000
 # Packing a row costs about as much as comparing it with this many others.
 _PACKING_IN_PAIRS = 30
 # The cost of one feature in one pass through the tree.
@@ -76,9 +74,11 @@ def _new_tree(width: int) -> tuple[FloatArray, Array]:
 
 def sign_distances(A: Array, B: Array) -> FloatArray:
     """Return ``‖s(a) − s(b)‖²`` for rows of places, where ``s`` holds the sign of every pair."""
+    from kernel_mix.kernels import _rank_loops as loops
+
     tied = bool(has_ties(A).any() or has_ties(B).any())
     packing = _PACKING_IN_PAIRS * (1 / len(A) + 1 / len(B))
-    if A.shape[1] * (1 + packing) * (3 if tied else 1) <= _MAX_PACKED_FEATURES:
+    if A.shape[1] * (1 + packing) * (3 if tied else 1) <= loops.MAX_PACKED_FEATURES:
         return _packed_sign_distances(A, B, tied)
     return _counted_sign_distances(A, B)
 

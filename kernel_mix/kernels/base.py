@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from kernel_mix.kernels._inputs import (
     as_numbers,
     check_same_width,
+    column_names,
     count_rows,
     match_columns,
     take_rows,
@@ -124,7 +125,7 @@ class Kernel(BaseEstimator):  # type: ignore[misc]
         if B is None or B is A:
             A = self.prepare(A)
             return A, A
-        A, B = self.prepare(match_columns(A, B)), self.prepare(B)
+        A, B = self.prepare(match_columns(A, column_names(B))), self.prepare(B)
         if self.input_kind == "numbers":
             check_same_width(A, B, type(self).__name__)
         return A, B

@@ -1,5 +1,6 @@
 """The kernel for tables that mix numbers and categories."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,11 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
+from kernel_mix.kernels._inputs import both
+from kernel_mix.kernels._pairs import for_strips, mirror_upper
 from kernel_mix.kernels.base import Kernel
 from kernel_mix.runtime.messages import show_some
-from kernel_mix.runtime.threads import row_chunks, run_in_threads
 from kernel_mix.runtime.types import Array, Data, FloatArray
 
+# This gives strips that stay in the cache while all columns are added to them.
+_STEPS_A_CELL = 64
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na", "decimal")
 
 
@@ -81,32 +85,30 @@ class _Column:
     def mean_similarity(self, cells: Array) -> FloatArray:
         """Return each cell's mean similarity to the training cells; an empty one is their mean."""
         empty = pd.isna(cells)
-        both = np.concatenate([self.values, cells[~empty]])
+        joined = np.concatenate([self.values, cells[~empty]])
         if self.nominal:
-            known = np.append(self.shares, 0)[pd.Index(self.values).get_indexer(both)]
+            known = np.append(self.shares, 0)[pd.Index(self.values).get_indexer(joined)]
         else:
-            known = self._mean_closeness(both)
+            known = self._mean_closeness(joined)
         means = np.full(len(cells), known[: len(self.values)] @ self.shares)
         means[~empty] = known[len(self.values) :]
         return means
 
-    def add_to(self, total: FloatArray, a: Array, b: Array) -> None:
-        """Add this column's similarities between cells `a` and `b` to `total`."""
-        if not len(self.values):  # never observed in training: it says nothing
-            return
+    def between(self, a: Array, b: Array) -> Callable[[slice, slice], Array]:
+        """Return a function that gives any block of the similarities of cells `a` and `b`."""
         empty_a, empty_b = pd.isna(a), pd.isna(b)
         means_a = self.mean_similarity(a) if empty_b.any() else np.zeros(len(a))
         means_b = self.mean_similarity(b) if empty_a.any() else np.zeros(len(b))
         if self.nominal:
             a, b = np.split(pd.factorize(np.concatenate([a, b]))[0], [len(a)])
 
-        def add(rows: slice) -> None:
-            part = self.compare(a[rows], b)
-            part[empty_a[rows]] = means_b
-            part[:, empty_b] = means_a[rows, None]
-            total[rows] += part
+        def block(rows: slice, columns: slice) -> Array:
+            part = self.compare(a[rows], b[columns])
+            part[empty_a[rows]] = means_b[columns]
+            part[:, empty_b[columns]] = means_a[rows, None]
+            return part
 
-        run_in_threads(add, row_chunks(total.shape, 1 << 17))
+        return block
 
 
 def _read(column: pd.Series, nominal: bool, levels: pd.Index | None) -> Array:
@@ -188,11 +190,22 @@ class Clinical(Kernel):
     def compute(self, A: Data, B: Data) -> FloatArray:
         """Return the mean similarity over columns."""
         total = np.zeros((len(A), len(B)))
-        for position, column in enumerate(self.columns_):
-            a, b = (column.encode(table.iloc[:, position]) for table in (A, B))
-            column.add_to(total, a, b)
-        total /= len(self.columns_)
-        return total
+        blocks = [
+            column.between(*both(column.encode, cells, cells if B is A else B.iloc[:, position]))
+            for position, (column, (_, cells)) in enumerate(
+                zip(self.columns_, A.items(), strict=True)
+            )
+            if len(column.values)  # one never observed in training says nothing
+        ]
+
+        def fill(rows: slice, first: int) -> None:
+            part = total[rows, first:]
+            for block in blocks:
+                part += block(rows, slice(first, None))
+            part /= len(self.columns_)
+
+        for_strips(fill, total.shape, B is A, steps=_STEPS_A_CELL)
+        return mirror_upper(total) if B is A else total
 
     def diag(self, A: Data) -> FloatArray:
         """Return ``k(a, a)``, which is below 1 for a patient with empty cells."""

@@ -9,7 +9,13 @@ from scipy import sparse as sp
 from scipy.special import ive
 
 from kernel_mix.kernels._graphs import graph_laplacian
-from kernel_mix.kernels._inputs import as_numbers, check_positive, check_same_width, match_columns
+from kernel_mix.kernels._inputs import (
+    as_numbers,
+    check_positive,
+    check_same_width,
+    column_names,
+    match_columns,
+)
 from kernel_mix.kernels._pairs import mirror_upper
 from kernel_mix.kernels.euclidean import inner_products, squared_norms
 from kernel_mix.kernels.staged import StagedKernel
@@ -112,14 +118,12 @@ class Diffusion(StagedKernel):
 
     def prepare(self, A: Data) -> _Table:
         """Return the values with their feature names, in the training order if there is one."""
-        if getattr(self, "features_", None) is not None:
-            A = match_columns(A, pd.DataFrame(columns=self.features_))
-        names = A.columns if isinstance(A, pd.DataFrame) else None
-        return _Table(as_numbers(A, "Diffusion", sparse=True), names)
+        A = match_columns(A, getattr(self, "features_", None))
+        return _Table(as_numbers(A, "Diffusion", sparse=True), column_names(A))
 
     def fit_rows(self, A: Data, y: Any = None) -> None:
         """Match the graph to the features."""
-        self.features_ = A.columns if isinstance(A, pd.DataFrame) else None
+        self.features_ = column_names(A)
         self.laplacian_ = self._match(self.prepare(A))
 
     def _match(self, table: _Table) -> Data:

@@ -21,37 +21,53 @@ def count_differences(A: Data, B: Data) -> FloatArray:
         A, B = _shared_codes(A, B)
     elif sp.issparse(A) or sp.issparse(B):
         return sparse_gaps(A, B, count=True)
-    low, high = min(A.min(), B.min()), max(A.max(), B.max())
-    if low >= -128 and high < min(128, low + _FEW_LEVELS):
-        small_a, small_b = both(lambda M: M.astype(np.int8), A, B)
-        if (small_a == A).all() and (B is A or (small_b == B).all()):
-            levels = range(int(low), int(high) + 1)
-            return summed_gaps(*both(lambda M: _level_bits(M, levels), small_a, small_b), 0.5)
+    if small := _as_small_integers(A, B, -128, 127):
+        levels = range(int(min(map(np.min, small))), int(max(map(np.max, small))) + 1)
+        if len(levels) <= _FEW_LEVELS:
+            return summed_gaps(*both(lambda M: _level_bits(M, levels), *small), 0.5)
     # Adding 0 turns −0.0 into 0.0, after which equal numbers have equal bits.
     return summed_gaps(*both(lambda M: (M + 0.0).view(np.int64), A, B))
 
 
+def _as_small_integers(A: Array, B: Array, low: int, high: int) -> tuple[Array, Array] | None:
+    """Return both sides as bytes, if every cell is a whole number from `low` to `high`."""
+    with np.errstate(invalid="ignore"):
+        small = both(lambda M: M.astype(np.int8), A, B)
+    sides = [(small[0], A)] if B is A else zip(small, (A, B), strict=True)
+    fits = all(low <= S.min() and S.max() <= high and (S == M).all() for S, M in sides)
+    return small if fits else None
+
+
 def _shared_codes(A: Data, B: Data) -> tuple[Array, Array]:
     sides = [M.toarray() if sp.issparse(M) else M for M in ([A] if B is A else [A, B])]
-    codes = pd.factorize(np.concatenate(sides, dtype=object).ravel())[0].reshape(-1, A.shape[1])
+    codes = pd.factorize(np.concatenate(sides, dtype=object).ravel(), size_hint=_FEW_LEVELS)[
+        0
+    ].reshape(-1, A.shape[1])
     if codes.min() < 0:
         raise ValueError('Hamming got empty cells. Fill them, with "unknown" if that is a level.')
     return (codes, codes) if B is A else (codes[: A.shape[0]], codes[A.shape[0] :])
 
 
 def _level_bits(codes: Array, levels: range) -> Array:
-    """Give each cell one bit a level, so that two cells that differ do so in two bits."""
+    """Give each cell one bit a level: two cells at different levels differ in two bits."""
     planes = np.hstack([np.packbits(codes == level, axis=1) for level in levels])
     return np.pad(planes, [(0, 0), (0, -planes.shape[1] % 8)]).view(np.uint64)
 
 
 def tanimoto_similarities(A: Data, B: Data) -> FloatArray:
     """Return ``⟨a,b⟩ / (‖a‖² + ‖b‖² − ⟨a,b⟩)`` for dense or CSR rows, and 1 for two empty ones."""
-    K = inner_products(A, B)
-    norms_a = K.diagonal().copy() if B is A else squared_norms(A)
-    norms_b = norms_a if B is A else squared_norms(B)
+    binary = None if sp.issparse(A) or sp.issparse(B) else _as_small_integers(A, B, 0, 1)
+    if binary:
+        K = summed_gaps(*both(lambda M: _level_bits(M, range(1, 2)), *binary), -0.5)
+        norms_a, norms_b = both(lambda M: M.sum(axis=1, dtype=np.float64), *binary)
+    else:
+        K = inner_products(A, B)
+        norms_a = K.diagonal().copy() if B is A else squared_norms(A)
+        norms_b = norms_a if B is A else squared_norms(B)
     for rows in row_chunks(K.shape, 1 << 16):
         union = norms_a[rows, None] + norms_b
+        if binary:  # from the number of differing cells to the inner product
+            K[rows] += union / 2
         union -= K[rows]
         with np.errstate(invalid="ignore"):
             K[rows] /= union

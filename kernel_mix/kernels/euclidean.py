@@ -13,6 +13,8 @@ from kernel_mix.runtime.types import Array, Data, FloatArray
 _CANCELLATION = 1e-7
 # Centring pays once the offset's square is this many times the variance.
 _LARGE_OFFSET = 1e3
+# So many rows tell an offset well enough.
+_OFFSET_ROWS = 16
 # Above this share of stored cells, dense BLAS beats the sparse product.
 _DENSE_ENOUGH = 0.03
 
@@ -43,17 +45,18 @@ def squared_norms(A: Data) -> FloatArray:
 
 
 def large_offset(A: Data) -> FloatArray | None:
-    """Return the column means if they dwarf the spread, so that centring keeps precision."""
+    """Return rough column means if they dwarf the spread, so that centring keeps precision."""
     if sp.issparse(A):
         return None
+    A = A[:: max(1, len(A) // _OFFSET_ROWS)]
     mean: FloatArray = A.mean(axis=0)
     offset = mean @ mean
-    return mean if offset > _LARGE_OFFSET * (np.vdot(A, A) / len(A) - offset) else None
+    return mean if offset > _LARGE_OFFSET * (squared_norms(A).mean() - offset) else None
 
 
 def squared_distances(A: Data, B: Data, offset: FloatArray | None = None) -> FloatArray:
     """Return ``‖a − b‖²`` for all pairs, exactly 0 for duplicates, after subtracting `offset`."""
-    if offset is not None and not (sp.issparse(A) or sp.issparse(B)):
+    if offset is not None and len(offset) == A.shape[1] and not (sp.issparse(A) or sp.issparse(B)):
         A, B = (A - offset,) * 2 if B is A else (A - offset, B - offset)
     D = inner_products(A, B)
     norms_a = D.diagonal().copy() if B is A else squared_norms(A)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from kernel_mix.kernels._inputs import count_rows, take_rows
+from kernel_mix.kernels._inputs import column_names, count_rows, match_columns, take_rows
 from kernel_mix.kernels._pairs import mirror_upper
 from kernel_mix.kernels.base import InputKind
 from kernel_mix.kernels.euclidean import large_offset
@@ -112,7 +112,12 @@ class ExponentialDistance(DistanceKernel):
     def fit_rows(self, A: Data, y: Any = None) -> None:
         """Learn the variances, covariance or large offset that the metric needs."""
         learn = self._resolve().learn
+        self.features_ = column_names(A) if learn else None
         self.learned_ = learn(self.prepare(A)) if learn else None
+
+    def prepare(self, A: Data) -> Data:
+        """Check `A`, with a frame's columns in the order in which they were learned."""
+        return super().prepare(match_columns(A, getattr(self, "features_", None)))
 
     def _extra_arguments(self, metric: Metric, B: Data) -> tuple[Any, ...]:
         if self.metric == "aitchison":

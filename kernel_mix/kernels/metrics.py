@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse as sp
 from scipy.spatial.distance import cdist
 
-from kernel_mix.kernels._inputs import both
-from kernel_mix.kernels._pairs import for_strips, mirror_upper
+from kernel_mix.kernels._inputs import both, check_same_width
+from kernel_mix.kernels._pairs import fill_by_row, for_strips, mirror_upper
 from kernel_mix.kernels.discrete import count_differences, tanimoto_similarities
 from kernel_mix.kernels.euclidean import large_offset, squared_distances, squared_norms
 from kernel_mix.kernels.manhattan import l1_distances
@@ -19,8 +19,8 @@ from kernel_mix.runtime.types import Data, FloatArray
 
 # Rescaled rows that should be equal differ by rounding: up to this much in each feature.
 _ROUNDING = 1e-11
-# SciPy's Jensen–Shannon distance is the root of a sum that carries rounding of about 1e-16.
-_JENSEN_SHANNON_ROUNDING = 1e-7
+# Entropies that differ by less are equal.
+_ENTROPY_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,26 @@ def _aitchison(A: Data, B: Data, pseudocount: float = 0.0) -> FloatArray:
 
 
 def _jensen_shannon(A: Data, B: Data) -> FloatArray:
-    for M in (A, B):
+    """Return the root of the entropy of the mean of two rows, less their mean entropy."""
+
+    def halves(M: FloatArray) -> FloatArray:
         totals = _counts(M, "Jensen–Shannon").sum(axis=1)
         _refuse_rows(totals == 0, "Jensen–Shannon", "a row of zeros", "Mark its view as absent.")
-    D = scipy_distances(A, B, "jensenshannon")
-    D[~(D > _JENSEN_SHANNON_ROUNDING)] = 0  # NaN too: the root of a sum just below 0
-    return D
+        return np.asarray(np.maximum(M / (2 * totals[:, None]), 1e-150))  # 0·log 0 is 0
+
+    def entropies(rows: FloatArray, added: FloatArray | None = None) -> FloatArray:
+        chunks = (rows[chunk] for chunk in row_chunks(rows.shape, 1 << 15))
+        shares = (part + (part if added is None else added) for part in chunks)
+        return -np.concatenate([np.vecdot(part, np.log(part)) for part in shares])
+
+    A, B = both(halves, A, B)
+    own_a, own_b = both(entropies, A, B)
+
+    def compare(row: int, first: int, out: FloatArray) -> None:
+        gain = entropies(B[first:], A[row]) - (own_a[row] + own_b[first:]) / 2
+        np.sqrt(gain, out=out, where=gain > _ENTROPY_ROUNDING)
+
+    return fill_by_row(compare, (len(A), len(B)), B is A, steps=4 * A.shape[1])
 
 
 def _angular(A: Data, B: Data, *, centre: bool) -> FloatArray:
@@ -152,6 +166,7 @@ def _learn_whitening(A: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def _whitened(A: Data, B: Data, learned: tuple[FloatArray, FloatArray]) -> FloatArray:
     mean, factor = learned
+    check_same_width(A, mean[None], "A distance that is fitted on the training patients")
     apply = np.multiply if factor.ndim == 1 else np.matmul
     D = _squared_after(lambda M: apply(M - mean, factor), A, B)
     return np.sqrt(D, out=D)

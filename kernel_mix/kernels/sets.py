@@ -25,7 +25,9 @@ _NEAR_CENTRE = 1e3
 def _read_sets(A: Data, like: Data) -> PointSets:
     """Pool the sets of `A`; frames take the column order of the first frame in `like`."""
     check_patients(A, "MeanEmbedding", "a set of points")
-    template = next((cells for cells in like if isinstance(cells, pd.DataFrame) and len(cells)), 0)
+    frames = [cells for cells in like if isinstance(cells, pd.DataFrame) and len(cells)]
+    _check_widths(frames)
+    markers = frames[0].columns if frames else None
     sets = []
     for row, cells in enumerate(A):
         cells = list(cells) if isinstance(cells, set | frozenset) else cells
@@ -33,12 +35,12 @@ def _read_sets(A: Data, like: Data) -> PointSets:
             sets.append(np.empty((0, 1)))
             continue
         cells = np.reshape(cells, (-1, 1)) if np.ndim(cells) == 1 else cells
-        sets.append(as_numbers(match_columns(cells, template), f"MeanEmbedding (set {row})"))
+        sets.append(as_numbers(match_columns(cells, markers), f"MeanEmbedding (set {row})"))
     _check_widths(sets)
     return PointSets.pool(sets)
 
 
-def _check_widths(sets: list[FloatArray]) -> None:
+def _check_widths(sets: list[Data]) -> None:
     if len(widths := {points.shape[1] for points in sets if len(points)}) > 1:
         raise ValueError(
             f"MeanEmbedding needs the same features for every point, but got sets with "
@@ -90,7 +92,8 @@ def embedding_norms(base: Kernel, A: PointSets) -> FloatArray:
     """Return the diagonal of `embedding_products`."""
     if type(base) is Linear and len(A.points):
         return squared_norms(_mean_points(A))
-    return sum_within_sets(*_for_blocks(base, A, A)[:2]) / np.maximum(A.sizes, 1) ** 2
+    sums = sum_within_sets(*_for_blocks(base, A, A)[:2])
+    return np.asarray(sums / np.maximum(A.sizes, 1) ** 2)
 
 
 class MeanEmbedding(SquaredDistanceKernel):

@@ -53,14 +53,14 @@ def test_a_function_must_return_a_real_matrix(function, message):
 def test_frames_are_matched_by_column_name(kernel):
     frame = pd.DataFrame(X, columns=list("abcd"))
     assert_array_equal(kernel(frame[list("dcab")], frame), kernel(X, X.copy()))
-    with pytest.raises(ValueError, match="lack columns.*'c'"):
+    with pytest.raises(ValueError, match=r"lack columns.*'c'"):
         kernel(frame[list("abd")], frame)
     with pytest.raises(ValueError, match="3 and 4 columns"):
         kernel(X[:, :3], X)
 
 
 def test_misuse_is_explained():
-    with pytest.raises(ValueError, match="Unknown kernel 'gauss'.*rbf"):
+    with pytest.raises(ValueError, match=r"Unknown kernel 'gauss'.*rbf"):
         k.as_kernel("gauss")
     with pytest.raises(TypeError, match=r"pass an object: RBF\(\)"):
         k.as_kernel(k.RBF)

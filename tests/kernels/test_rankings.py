@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kendalltau, rankdata
 from sklearn.metrics.pairwise import cosine_similarity
 
-from kernel_mix.kernels import Cayley, HighOrderKendall, Kendall, Mallows, WeightedKendall, _ranks
+from kernel_mix.kernels import Cayley, HighOrderKendall, Kendall, Mallows, WeightedKendall
 
 x, y, t, v = [1, 2, 3, 4], [2, 1, 4, 3], [1, 1, 2, 3], [1, 2, 4, 3]
 
@@ -49,7 +49,7 @@ def test_check_values(kernel, a, b, expected):
 @pytest.mark.parametrize("ties", [False, True])
 @pytest.mark.parametrize("p", [2, 3, 8, 9, 32, 33, 64, 65, 200, 513, 700])
 def test_kendall_and_mallows_by_both_routes(p, ties, limit, monkeypatch):
-    monkeypatch.setattr(_ranks, "_MAX_PACKED_FEATURES", limit)
+    monkeypatch.setattr("kernel_mix.kernels._rank_loops.MAX_PACKED_FEATURES", limit)
     X = rows(p, ties)
     S = signs(X)
     distances = np.array([((S - s) ** 2).sum(axis=1) / 4 for s in S])

@@ -74,6 +74,8 @@ def test_markers_are_matched_by_name():
     cells = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 2)), columns=["CD4", "CD8"])
     kernel, swapped = MeanEmbedding(RBF(1)), cells[["CD8", "CD4"]]
     assert_allclose(kernel([swapped, cells], [cells, swapped]), kernel([cells]).item())
+    with pytest.raises(ValueError, match="same features for every point"):
+        kernel([cells, cells.assign(CD3=1)])
 
 
 def test_base_parameters_are_reached_by_name_and_leave_the_given_object_alone():

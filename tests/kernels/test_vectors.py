@@ -136,6 +136,15 @@ def test_a_feature_that_is_constant_in_training_is_ignored(metric, rng):
         E(metric, lam=1)(X)
 
 
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_learned_scales_follow_their_columns(metric, rng):
+    frame = pd.DataFrame(rng.normal(size=(20, 3)) * [1, 10, 100], columns=list("abc"))
+    kernel = E(metric).fit(frame)
+    assert_array_equal(kernel(frame[list("cab")]), kernel(frame))
+    with pytest.raises(ValueError, match="1 and 3 columns"):
+        kernel(np.ones((2, 1)))
+
+
 @pytest.mark.parametrize("offset", [30, 1e4, 1e9])
 @pytest.mark.parametrize(
     ("kernel", "metric"), [(k.RBF, "sqeuclidean"), (E, "euclidean"), (k.Laplacian, "cityblock")]
