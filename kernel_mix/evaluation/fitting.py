@@ -12,7 +12,8 @@ from kernel_mix.evaluation.linear import linear_outputs
 from kernel_mix.inspection.anatomy import Anatomy, fit_clone
 from kernel_mix.inspection.features import FeatureSets, Units
 from kernel_mix.inspection.importance import Permutations
-from kernel_mix.inspection.outcomes import Outputs, Target, one_column_a_class
+from kernel_mix.inspection.outcomes import Outputs, Target
+from kernel_mix.models.calibration import class_scores
 from kernel_mix.runtime.types import Array
 from kernel_mix.views import Views
 
@@ -120,7 +121,7 @@ def _for_all_classes(outputs: Outputs, seen: Array | None, classes: Array | None
         return outputs
     places, shape = Target.read(seen, classes).values, (len(outputs.values), len(classes))
     values = np.full(shape, -np.abs(outputs.values).max() - 1)
-    values[:, places] = one_column_a_class(outputs.values)[:, : len(places)]
+    values[:, places] = class_scores(outputs.values)[:, : len(places)]
     probabilities = None
     if outputs.probabilities is not None:
         probabilities = np.zeros(shape)

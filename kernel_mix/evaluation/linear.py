@@ -13,8 +13,9 @@ from scipy import linalg, optimize, special
 from sklearn.base import BaseEstimator
 
 from kernel_mix.bank import KernelBank, KernelPlan
-from kernel_mix.inspection.outcomes import Outputs, Target, one_column_a_class
+from kernel_mix.inspection.outcomes import Outputs, Target
 from kernel_mix.kernels import Linear
+from kernel_mix.models.calibration import class_scores
 from kernel_mix.preprocessing import Standardize
 from kernel_mix.psd import kernel_variance
 from kernel_mix.runtime.types import Array, FloatArray
@@ -101,7 +102,7 @@ def make_loss(target: Target) -> Loss:
         weights = (1 / sizes[y] / np.count_nonzero(sizes))[:, None]
 
         def logistic(f: FloatArray) -> tuple[float, FloatArray]:
-            logs = special.log_softmax(one_column_a_class(f), axis=1)
+            logs = special.log_softmax(class_scores(f), axis=1)
             gradient = weights * (np.exp(logs) - members)
             return -np.vdot(weights * members, logs), gradient[:, -f.shape[1] :]
 
@@ -175,6 +176,4 @@ def linear_outputs(
     values = centre + spread * (Z_new @ solution)
     if not n_classes:
         return Outputs(values)
-    return Outputs(
-        values, Outputs(values).predicted, special.softmax(one_column_a_class(values), 1)
-    )
+    return Outputs(values, Outputs(values).predicted, special.softmax(class_scores(values), 1))

@@ -8,7 +8,8 @@ import pandas as pd
 from kernel_mix.evaluation.fitting import FUSED, FoldResult, Study
 from kernel_mix.evaluation.intervals import Scores, bounded, corrected_margin
 from kernel_mix.inspection.metrics import Metric
-from kernel_mix.inspection.outcomes import Outputs, one_column_a_class
+from kernel_mix.inspection.outcomes import Outputs
+from kernel_mix.models.calibration import class_scores
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array
 
@@ -94,7 +95,7 @@ def prediction_table(study: Study, runs: list[Outputs], ids: pd.Index) -> pd.Dat
             columns["prediction"] = target.classes[outputs.predicted]
             kind, values = "probability", outputs.probabilities
             if values is None:  # of two classes, the second has the learner's own value
-                kind, values = "decision", one_column_a_class(outputs.values)
+                kind, values = "decision", class_scores(outputs.values)
                 values = 2 * values if len(target.classes) == 2 else values
             columns |= {f"{kind}_{c}": v for c, v in zip(target.classes, values.T, strict=True)}
         tables.append(pd.DataFrame(columns, ids)[fold_of[repeat] >= 0])

@@ -23,10 +23,12 @@ _REGRESSIONS = {
     "survival": "Cox regression",
 }
 _ROUNDING = 1e-12
+# A gain that prints as 0.000.
+_UNSEEN = 5e-4
 
 
 def _answer(gain: float, low: float) -> Literal["yes", "no", "unclear"]:
-    return "yes" if low > _ROUNDING else "no" if gain <= _ROUNDING else "unclear"
+    return "yes" if low > _ROUNDING else "no" if gain < _UNSEEN else "unclear"
 
 
 def _chance_level(metric: Metric, target: Target) -> float | None:
@@ -81,7 +83,7 @@ class Judge:
         rival = f"its closest single view, {views[name]}"
         if (doubtful := rows.index[~(rows["low"] > _ROUNDING)]).size and name not in doubtful:
             name = rows.loc[doubtful, "difference"].idxmin()
-            rival = f"{views[name]} alone"
+            rival = f"{views[name]} alone, one view that it does not clearly beat"
         elif rows.loc[name, "difference"] < 0:
             rival = f"the best single view, {views[name]}"
         return self._against(name, question, rival)
@@ -92,7 +94,7 @@ class Judge:
         size = f"{abs(gain):.3f} {'higher' if gain > 0 else 'lower'} than"
         text = (
             f"{_opening(answer)} The fused model's {self.metric.label} is "
-            f"{'the same as' if abs(gain) < 5e-4 else size} that of {rival} "
+            f"{'the same as' if abs(gain) < _UNSEEN else size} that of {rival} "
             f"({self.level} of the gain {low:+.3f} to {high:+.3f})"
         )
         if n_patients < self.scores.loc[FUSED, "n_patients"]:
@@ -121,13 +123,13 @@ def describe_methods(study: Study, metric: Metric, by_fold: bool, confidence: fl
     ]
     baselines = []
     if any(contender.view is not None for contender in study.contenders.values()):
-        baselines.append("the same model on a single view, for the patients who have it")
+        baselines.append("the same model on a single view (for the patients who have it)")
     if EQUAL in study.contenders:
         baselines.append("the same model with equal weights")
     if LINEAR in study.contenders:
         baselines.append(f"{_REGRESSIONS[task]} on the joined z-scores, with a tuned ridge penalty")
     if baselines:
-        sentences.append(f"It was compared on the same folds with {'; and with '.join(baselines)}")
+        sentences.append(f"It was compared on the same folds with {' and with '.join(baselines)}")
     level = f"{100 * confidence:g}% intervals of scores and paired differences"
     sentences.append(
         f"The score is the {metric.label}, averaged over folds. The {level} use the corrected "

@@ -107,7 +107,9 @@ def _of_model(anatomy: Anatomy, X: Views) -> DualForm:
         for part in ("weights", "coef", "intercept")
     )
     used = {name: w for name, w in zip(anatomy.bank.names, weights.T, strict=True) if w.any()}
-    return DualForm(machine_of, used, coefficients, intercepts, Outputs)
+    # Over the temperature, the logistic loss of the values is that of the model's probabilities.
+    temperature = 1.0 if anatomy.classes is None else anatomy.mixer.choices_.temperature
+    return DualForm(machine_of, used, coefficients, intercepts, lambda f: Outputs(f / temperature))
 
 
 def _of_pipeline(anatomy: Anatomy, kernels: HeldOutKernels) -> DualForm | None:

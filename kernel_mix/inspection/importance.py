@@ -11,8 +11,9 @@ from sklearn.utils import check_random_state
 from kernel_mix.inspection.anatomy import Anatomy
 from kernel_mix.inspection.features import FeatureSets, Levels, Units, has_features, require_matches
 from kernel_mix.inspection.metrics import SENSITIVE, as_metric, needs_model
-from kernel_mix.inspection.outcomes import Outputs, one_column_a_class
+from kernel_mix.inspection.outcomes import Outputs
 from kernel_mix.inspection.shuffling import make_shuffler
+from kernel_mix.models.calibration import class_scores
 from kernel_mix.runtime.memory import TooLargeError
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data, FloatArray
@@ -212,7 +213,7 @@ class Permutations:
         totals = (np.abs(moves) @ sizes)[:, 0]
         directions = (moves @ changes)[:, 0] / np.where(totals > 0, totals, 1)
         if self.target.classes is not None and len(self.target.classes) == 2:
-            directions = one_column_a_class(2 * directions)
+            directions = class_scores(2 * directions)
         rated = np.column_stack([losses.mean(axis=1), losses.std(axis=1), directions])
         rated[is_idle] = 0
         rated[np.isnan(levels).all(axis=1), 2:] = np.nan

@@ -104,7 +104,7 @@ def _share_in_order(
 
 
 def _roc_auc(target: Target, outputs: Outputs, counts: FloatArray) -> FloatArray:
-    scores = outputs.class_scores if outputs.values.shape[-1] > 1 else outputs.values
+    scores = outputs.rankings if outputs.values.shape[-1] > 1 else outputs.values
     areas = []
     for code in np.unique(target.values) if scores.shape[-1] > 1 else [1]:
         inside = target.values == code
@@ -185,7 +185,7 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 
     @available_if(lambda self: self.outputs.probabilities is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, rows: Array) -> FloatArray:
-        return self.outputs.class_scores[rows]
+        return self.outputs.rankings[rows]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from kernel_mix.models.calibration import class_scores
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, FloatArray
 
@@ -100,14 +101,9 @@ class Outputs:
         return np.asarray(self.values.argmax(axis=-1))
 
     @property
-    def class_scores(self) -> FloatArray:
+    def rankings(self) -> FloatArray:
         """What ranks patients for each class: its probability, or else its decision value."""
-        return one_column_a_class(self.values) if self.probabilities is None else self.probabilities
-
-
-def one_column_a_class(values: FloatArray) -> FloatArray:
-    """Return decision values with a column for each class, also when there are two."""
-    return np.concatenate([-values, values], axis=-1) / 2 if values.shape[-1] == 1 else values
+        return class_scores(self.values) if self.probabilities is None else self.probabilities
 
 
 def log_odds(probabilities: FloatArray) -> FloatArray:

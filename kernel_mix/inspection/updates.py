@@ -17,14 +17,21 @@ from sklearn.impute import SimpleImputer
 from kernel_mix.bank import BaseKernel
 from kernel_mix.inspection.dual import DualForm, HeldOutKernels
 from kernel_mix.kernels import RBF, Laplacian, Linear
-from kernel_mix.preprocessing import Log1p, Quantile, Standardize
+from kernel_mix.preprocessing import (
+    ClippedScores,
+    FeatureWeights,
+    Log1p,
+    NormalScores,
+    Quantile,
+    Standardize,
+)
 from kernel_mix.runtime.threads import row_chunks, run_in_threads
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.views.blocks import to_dense
 
 _SUMS_OVER_FEATURES = (Linear, RBF, Laplacian)
 _COLUMNWISE = (
-    *(Standardize, Log1p, Quantile),
+    *(Standardize, Log1p, Quantile, NormalScores, ClippedScores, FeatureWeights),
     *(stock.StandardScaler, stock.MinMaxScaler, stock.MaxAbsScaler, stock.RobustScaler),
     *(stock.QuantileTransformer, stock.PowerTransformer, stock.Binarizer),
 )
@@ -47,7 +54,7 @@ def input_columns(fitted: BaseKernel, width: int) -> Array | None:
         elif type(step) is SimpleImputer and not step.add_indicator:
             if len(step.get_feature_names_out()) != len(kept):
                 return None
-        elif type(step) not in _COLUMNWISE and not getattr(step, "columnwise", False):
+        elif type(step) not in _COLUMNWISE:
             return None
     places = np.full(width, -1)
     places[kept] = np.arange(len(kept))
