@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
@@ -18,7 +18,8 @@ from sklearn.utils import _safe_indexing
 
 from kernel_mix.combiner.fusion import warn_of_scales
 from kernel_mix.runtime.types import Array, FloatArray
-from kernel_mix.search.machines import Machine
+from kernel_mix.search.machines import Machine, SVCMachine
+from kernel_mix.search.narrow import Narrower, skip_preprocessing
 from kernel_mix.search.plan import Family, Sweep
 from kernel_mix.search.scoring import score_all
 from kernel_mix.search.sweep import FoldKernels, sweep
@@ -42,9 +43,10 @@ class FastSearch:
 def sweep_fold(fast: FastSearch, fold: int) -> dict[int, Outcome]:
     """Return the outcome of each candidate that the fast path can vouch for on this fold."""
     outcomes: dict[int, Outcome] = {}
+    runner = _Fold(fast, fold)
     for family in fast.families:
         with suppress(Exception):
-            outcomes.update(_Fold(fast, fold).run(family))
+            outcomes.update(runner.run(family))
     return outcomes
 
 
@@ -56,9 +58,16 @@ class _Fold:
             np.asarray(self.search.target(rows)) for rows in (self.train, self.test)
         )
         self.score_time = 0.0
+        # An SVM rounds its kernel to float32 anyway, and its tolerance is far coarser.
+        coarse = all(
+            part.machine is SVCMachine and part.step.tol >= 1e-4
+            for family in fast.families
+            for part in family.sweeps
+        )
+        self.narrower = Narrower(self.train, self.test, np.float32 if coarse else np.float64)
 
     def run(self, family: Family) -> dict[int, Outcome]:
-        start = perf_counter()
+        start, self.score_time = perf_counter(), 0.0
         kernels, weights = self._fuse_itself(family) if family.X is None else self._weigh(family)
         scores: dict[int, Any] = {}
         for part in family.sweeps:
@@ -71,16 +80,20 @@ class _Fold:
 
     def _weigh(self, family: Family) -> tuple[FoldKernels, dict[Hashable, FloatArray]]:
         assert family.X is not None
-        X_train = family.X[self.train]
-        y = check_target(X_train, self.search.target(self.train))
+        first = next(iter(family.combiners.values()))
+        y = check_target(family.X[self.train], self.search.target(self.train))
         # The cache is worth its memory only if other settings or other folds will ask again.
         use_cache = family.spans_folds or len(self.fast.families) > 1
-        bank = next(iter(family.combiners.values())).make_bank(X_train, y, cache=use_cache)
+        bank = first.make_bank(family.X[self.train], y, cache=use_cache)
+        X, narrowed = self.narrower.narrow(family.X, bank)
+        if narrowed:
+            bank = first.make_bank(X[self.train], y, cache=use_cache)
+            skip_preprocessing(bank, narrowed)
         # Weight learners ask this bank too, and must not build the kernels a second time.
-        bank.train_matrix = cache(bank.train_matrix)
+        bank.train_matrix = train_matrix = cache(bank.train_matrix)
         kernels = FoldKernels(
-            lambda m: bank.train_matrix(bank.names[m]),
-            cache(lambda m: self._scored_rows(lambda X: bank.matrix(bank.names[m], X), family.X)),
+            lambda m: train_matrix(bank.names[m]),
+            cache(lambda m: self._scored_rows(partial(bank.matrix, bank.names[m]), X)),
         )
         weights, built = {}, set[int]()
         for key, combiner in family.combiners.items():
@@ -93,6 +106,7 @@ class _Fold:
                     built.add(m)
                 warn_of_scales(bank, chosen)
                 weights[key] = chosen
+        del bank.train_matrix  # a reference cycle would keep the matrices after the fold
         return kernels, weights
 
     def _fuse_itself(self, family: Family) -> tuple[FoldKernels, dict[Hashable, FloatArray]]:

@@ -16,8 +16,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kernel_mix.runtime.types import Data
-from kernel_mix.search.ordinary import configured
+from kernel_mix.runtime.types import Array, Data
+from kernel_mix.search.ordinary import configured, starts_with_combiner
 from kernel_mix.search.results import report_failed_fits, tabulate
 from kernel_mix.search.run import run_candidates
 from kernel_mix.search.task import SINGLE_METRIC, Search
@@ -226,24 +226,35 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
                     check_target(X, values, name)
         X, y = indexable(X, y)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = [(np.asarray(a), np.asarray(b)) for a, b in splitter.split(X, y, **for_splitter)]
-        splits = [tuple(np.flatnonzero(r) if r.dtype == bool else r for r in two) for two in splits]
+        splits = [(_rows(a), _rows(b)) for a, b in splitter.split(X, y, **for_splitter)]
         candidates = list(ParameterGrid(self.param_grid))
         if not (splits and candidates):
             raise ValueError(
                 f"No fits were performed: cv gave {len(splits)} folds, and param_grid "
                 f"{len(candidates)} candidates."
             )
-        settings = scorer, params, for_scorer, self.error_score, self.return_train_score
-        return Search(clone(self.estimator), candidates, X, y, splits, *settings)
+        return Search(
+            clone(self.estimator),
+            candidates,
+            X,
+            y,
+            splits,
+            scorer,
+            scorer_reports_failures=_is_several(self.scoring),
+            fit_params=params,
+            score_params=for_scorer,
+            error_score=self.error_score,
+            return_train_score=self.return_train_score,
+        )
 
     def _by_patient(self, X: Data) -> Data:
         """Wrap a dict or list of blocks, which scikit-learn would split by view."""
-        if isinstance(X, list | tuple | Mapping) or is_anndata(X):
-            if any(name.rpartition("__")[2] == "views" for name in self.estimator.get_params()):
-                schema, views = InputSchema.learn(X)
-                return views.held_by("user") if schema.n_columns is None else X
-        return X
+        if not (isinstance(X, list | tuple | Mapping) or is_anndata(X)):
+            return X
+        if not any(name.rpartition("__")[2] == "views" for name in self.estimator.get_params()):
+            return X
+        schema, views = InputSchema.learn(X)
+        return views.held_by("user") if schema.n_columns is None else X
 
     def _choose_best(self, results: dict[str, Any], metric: Any) -> None:
         if callable(self.refit):
@@ -310,8 +321,15 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
         tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
         tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
-        tags.transformer_tags = inner.transformer_tags
+        tags.transformer_tags, tags.target_tags = inner.transformer_tags, inner.target_tags
+        if starts_with_combiner(self.estimator):  # the later steps never see X
+            tags.input_tags = get_tags(self.estimator.steps[0][1]).input_tags
         return tags
+
+
+def _rows(selection: Any) -> Array:
+    rows = np.asarray(selection)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
 
 
 def _is_several(scoring: Any) -> bool:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from copy import deepcopy
-from numbers import Number
 from time import perf_counter
 from traceback import format_exc
 from typing import Any
@@ -95,7 +94,7 @@ def _score(search: Search, estimator: Any, X: Data, rows: Array) -> dict[str, fl
             estimator, X, *target, **search.take_params(search.score_params, rows)
         )
     except Exception:
-        if search.error_score == "raise":
+        if search.error_score == "raise" or search.scorer_reports_failures:
             raise
         _warn_of_failure(search, format_exc())
         return {}
@@ -103,7 +102,7 @@ def _score(search: Search, estimator: Any, X: Data, rows: Array) -> dict[str, fl
     for name, score in (result if isinstance(result, dict) else {SINGLE_METRIC: result}).items():
         if isinstance(result, dict) and isinstance(score, str):  # the traceback of one metric
             _warn_of_failure(search, score)
-        elif isinstance(score, Number | np.generic | np.ndarray) and np.size(score) == 1:
+        elif np.size(score) == 1 and np.asarray(score).dtype.kind in "biuf":
             scores[name] = float(np.asarray(score).item())
         else:
             raise ValueError(f"scoring must return a number, got {score!r} for {name!r}.")

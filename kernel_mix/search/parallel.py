@@ -1,28 +1,22 @@
 """Running one task a fold through joblib: in threads, in processes or on a Dask cluster."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 import joblib
 import sklearn
 from joblib.parallel import get_active_backend
-from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from kernel_mix.runtime.memory import memory_limit
-from kernel_mix.runtime.threads import thread_count
+from kernel_mix.runtime.threads import share_blas, thread_count
 
 Shared = TypeVar("Shared")
 Fold = TypeVar("Fold")
 Result = TypeVar("Result")
 
 _BROADCASTS = 3
-_blas_lock = threading.Lock()
-_thread_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
 @dataclass(eq=False)
@@ -105,7 +99,7 @@ def map_folds(
         if hasattr(backend, "client"):
             _broadcast(job, backend.client, collect)
         else:
-            with _share_blas(n_threads):
+            with share_blas(n_threads):
                 collect(job)
     return [results[index] for index in range(len(job.folds))]
 
@@ -128,15 +122,3 @@ def _broadcast(job: _Job, client: Any, collect: Callable[[Any], None]) -> None:
             if parcel.status == "finished" or not attempts_left:
                 raise
             client.wait_for_workers(1, timeout=60)
-
-
-@contextmanager
-def _share_blas(n_threads: int) -> Iterator[None]:
-    """Divide BLAS's threads among ours. The setting is global, so only one caller changes it."""
-    with ExitStack() as stack:
-        if n_threads > 1 and _blas_lock.acquire(blocking=False):
-            stack.callback(_blas_lock.release)
-            blas = _thread_pools().select(user_api="blas")
-            now = min((pool["num_threads"] for pool in blas.info()), default=1)
-            stack.enter_context(blas.limit(limits=max(1, min(now, thread_count() // n_threads))))
-        yield

@@ -59,7 +59,7 @@ def sweep(fold: FoldKernels, weights: Any, learner: Learner) -> Iterator[tuple[A
     weights = np.asarray(weights, dtype=np.float64)
     used = np.flatnonzero(weights.any(axis=0)).tolist() or [0]
     order = _walk(weights[:, used])
-    weights = weights[np.ix_(order, used)]
+    weights = weights[order][:, used]
     solutions = learner.path([fold.train(m) for m in used], weights)
     tests = [fold.test(m) for m in used]
     done = 0

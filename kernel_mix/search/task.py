@@ -33,6 +33,8 @@ class Search:
     y: Any
     splits: list[tuple[Array, Array]]
     scorer: Any
+    #: A scorer of several metrics returns a failed one's traceback, and raises only if misused.
+    scorer_reports_failures: bool
     fit_params: Mapping[str, Any]
     score_params: Mapping[str, Any]
     error_score: Any

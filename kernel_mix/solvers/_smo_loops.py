@@ -179,10 +179,10 @@ def minimize(
 
 
 @_loop
-def fuse_and_pull(
-    kernels: Array, weights: Array, factors: Array, fused: Array, pulls: Array
+def _fuse_and_pull(
+    kernels: Array, weights: Array, scale: float, betas: Array, fused: Array, pulls: Array
 ) -> None:
-    """Set ``fused = Σ weights · kernels`` and subtract ``factors @ fused`` from `pulls`.
+    """Set ``fused = Σ weights · kernels`` and subtract ``scale · betas @ fused`` from `pulls`.
 
     Each row serves both purposes while it is in the processor's nearest cache.
     """
@@ -195,8 +195,83 @@ def fuse_and_pull(
             if weight != 0:
                 for k in range(n):
                     fused[i, k] += weight * kernels[m, i, k]
-        for c in range(len(factors)):
-            factor = factors[c, i]
-            if factor != 0:
-                for k in range(n):
-                    pulls[c, k] -= factor * fused[i, k]
+        for c in range(betas.shape[0]):
+            for machine in range(betas.shape[1]):
+                factor = np.float32(scale * betas[c, machine, i])
+                if factor != 0:
+                    for k in range(n):
+                        pulls[c, machine, k] -= factor * fused[i, k]
+
+
+@_loop
+def _intercept(lower: Array, upper: Array, beta: Array, pull: Array) -> tuple[float, float]:
+    """Return the intercept by libsvm's rule, and the width of the interval of optimal ones."""
+    slack = total = 0.0
+    for k in range(len(beta)):
+        slack = max(slack, 1e-9 * abs(beta[k]))  # rounding alone must not free a variable
+    n_free, least, most = 0, -np.inf, np.inf
+    for k in range(len(beta)):
+        rises, falls = beta[k] < upper[k] - slack, beta[k] > lower[k] + slack
+        if rises and falls:
+            n_free, total = n_free + 1, total + pull[k]
+        elif rises:
+            least = max(least, pull[k])
+        elif falls:
+            most = min(most, pull[k])
+    return (total / n_free, 0.0) if n_free else ((least + most) / 2, most - least)
+
+
+@_loop
+def solve_machines(
+    kernels: Array,
+    weights: Array,
+    scale: float,
+    signs: Array,
+    lower: Array,
+    upper: Array,
+    betas: Array,
+    intercepts: Array,
+    fused: Array,
+    tol: float,
+    max_steps: int,
+    max_norm: float,
+) -> tuple[Array, Array, Array]:
+    """Move the SVMs in `betas` and `intercepts`, by C and labelling, to new kernel weights.
+
+    For each it returns whether it converged, the span of its training decision values, and the
+    leeway of its intercept.
+    """
+    n_penalties, n_machines, n = betas.shape
+    pulls, one_group = np.empty(betas.shape, np.float32), np.empty(n, np.int32)
+    for k in range(n):
+        one_group[k] = 0
+        for c in range(n_penalties):
+            for m in range(n_machines):
+                pulls[c, m, k] = signs[m, k]
+    _fuse_and_pull(kernels, weights, scale, betas, fused, pulls)
+    converged = np.empty(intercepts.shape, np.bool_)
+    spans, leeways = np.empty(intercepts.shape), np.empty(intercepts.shape)
+    for c in range(n_penalties):
+        for m in range(n_machines):
+            low, high, beta, pull = lower[c, m], upper[c, m], betas[c, m], pulls[c, m]
+            _, converged[c, m] = minimize(
+                fused,
+                scale,
+                signs[m],
+                low,
+                high,
+                one_group,
+                1,
+                beta,
+                pull,
+                tol,
+                max_steps,
+                max_norm,
+            )
+            intercepts[c, m], leeways[c, m] = _intercept(low, high, beta, pull)
+            smallest, largest = np.inf, -np.inf
+            for k in range(n):
+                value = signs[m, k] - pull[k]
+                smallest, largest = min(smallest, value), max(largest, value)
+            spans[c, m] = largest - smallest
+    return converged, spans, leeways

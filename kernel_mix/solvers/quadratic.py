@@ -25,7 +25,7 @@ def minimize_nonnegative(gram: FloatArray, linear: FloatArray) -> FloatArray:
 
 
 def minimize_on_simplex(gram: FloatArray) -> FloatArray:
-    """Minimise ``wᵀ gram w`` over ``w ≥ 0`` with ``Σ w = 1``, for a positive semidefinite `gram`."""
+    """Minimise ``wᵀ gram w`` over ``w ≥ 0`` with ``Σ w = 1``, for a semidefinite `gram`."""
     costless = gram.diagonal() <= 0
     if costless.any():
         return np.asarray(costless / costless.sum())

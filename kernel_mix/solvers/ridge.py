@@ -104,8 +104,8 @@ def solve_shifted(matrix: FloatArray, right_sides: FloatArray, shifts: FloatArra
         reduced = Tridiagonal(matrix)
         rotated = np.array(right_sides, dtype=np.float64, order="C")
         reduced.rotate(rotated, back=False)
-        for s, shift in enumerate(shifts):
-            *_, columns, info = dptsv(reduced.diagonal + shift, reduced.beside, rotated.T)
+        for s in np.arange(len(shifts)):
+            *_, columns, info = dptsv(reduced.diagonal + shifts[s], reduced.beside, rotated.T)
             solutions[s] = columns.T
             solved[s] &= info == 0
         reduced.rotate(solutions, back=True)

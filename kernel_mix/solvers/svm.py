@@ -101,6 +101,7 @@ class _Problem:
         self.lower, self.upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
         self.betas = np.zeros(bounds.shape)
         self.intercepts = np.zeros(bounds.shape[:2])
+        self.equal_bounds = bool(np.all(self.sample_weight == self.sample_weight[:1]))
         self.two_sided = np.abs(signs.sum(axis=1)) < n
 
         self.sizes = np.array([kernel.diagonal()[rows].max(initial=0) for kernel in kernels])
@@ -116,7 +117,7 @@ class _Problem:
         """Move every solution to these weights."""
         scale = float(weights @ self.sizes)
         solved = np.zeros(self.intercepts.shape, dtype=bool)
-        if self.tol >= _FINEST_TOL and scale > 0 and self.two_sided.any():
+        if self.tol >= _FINEST_TOL and scale > 0 and len(self.rows):
             solved = self._solve_warm(weights * self.sizes / scale, scale)
         if solved.all():
             return
@@ -127,48 +128,27 @@ class _Problem:
             self._solve_with_libsvm(kernel, c, machine)
 
     def _solve_warm(self, shares: FloatArray, scale: float) -> Array:
-        from kernel_mix.solvers._smo_loops import fuse_and_pull, minimize
+        """Return where the warm-started solver found what libsvm would, within the tolerance."""
+        from kernel_mix.solvers._smo_loops import solve_machines
 
-        n = len(self.rows)
-        pulls = np.empty(self.betas.shape, np.float32)
-        pulls[:] = self.signs
-        with np.errstate(over="ignore"):  # `minimize` refuses such a start by its length
-            factors = (scale * self.betas).astype(np.float32).reshape(-1, n)
-        fuse_and_pull(
-            self.stack, shares.astype(np.float32), factors, self.fused, pulls.reshape(-1, n)
+        converged, spans, leeways = solve_machines(
+            self.stack,
+            shares.astype(np.float32),
+            scale,
+            self.signs,
+            self.lower,
+            self.upper,
+            self.betas,
+            self.intercepts,
+            self.fused,
+            self.tol,
+            _STEPS_PER_PATIENT * len(self.rows),
+            self.tol / (_FLOAT32_ERROR * scale),
         )
-        one_group = np.zeros(n, np.int32)
-        limits = self.tol, _STEPS_PER_PATIENT * n, self.tol / (_FLOAT32_ERROR * scale)
-        solved = np.empty(self.intercepts.shape, dtype=bool)
-        for at in np.ndindex(solved.shape):
-            box = self.lower[at], self.upper[at]
-            _, solved[at] = minimize(
-                self.fused, scale, self.signs[at[1]], *box, one_group, 1, self.betas[at], pulls[at],
-                *limits,
-            )  # fmt: skip
-        solved &= self.two_sided
-        if solved.any():
-            pulls[~solved] = 0
-            solved &= self._set_intercepts(pulls)
-        return solved
-
-    def _set_intercepts(self, pulls: Array) -> Array:
-        """Set the intercepts by libsvm's rule; return where libsvm is sure to agree."""
-        slack = 1e-9 * np.abs(self.betas).max(axis=2, keepdims=True)
-        rises, falls = self.betas < self.upper - slack, self.betas > self.lower + slack
-        free = rises & falls
-        n_free = free.sum(axis=2)
-        self.intercepts = (pulls * free).sum(axis=2) / np.maximum(n_free, 1)
-        values = self.signs - pulls
-        settled = values.max(axis=2) - values.min(axis=2) > _FLAT * self.tol
-        for c, machine in np.argwhere(n_free == 0):
-            at = c, machine
-            least = pulls[at][rises[at]].max(initial=pulls[at].min())
-            most = pulls[at][falls[at]].min(initial=pulls[at].max())
-            self.intercepts[at] = (least + most) / 2
-            # Any value in between is optimal. With unequal bounds, rounding decides libsvm's.
-            settled[at] &= most - least < self.tol or np.ptp(self.sample_weight) == 0
-        return np.asarray(settled)
+        solved = converged & self.two_sided & (spans > _FLAT * self.tol)
+        # Where a whole interval of intercepts is optimal, libsvm takes its middle if the bounds are
+        # equal. Otherwise its own rounding decides.
+        return np.asarray(solved if self.equal_bounds else solved & (leeways < self.tol))
 
     def _solve_with_libsvm(self, kernel: FloatArray, c: int, machine: int) -> None:
         signs, at = self.signs[machine], (c, machine)

@@ -31,7 +31,7 @@ from kernel_mix import (
     simplex_grid,
 )
 from kernel_mix.kernels import RBF
-from kernel_mix.search import run
+from kernel_mix.search import narrow, run
 
 N = 60
 WEIGHTS = simplex_grid(2, steps=2)
@@ -220,6 +220,56 @@ class TestFastPath:
         np.testing.assert_array_equal(ours, theirs)
 
 
+class TestWideViews:
+    """Standardised RBF views with many features take a shortcut where it is safe."""
+
+    @pytest.fixture
+    def narrowed(self, monkeypatch):
+        taken, shortcut = [], narrow._equally_distant
+
+        def spy(*arguments):
+            features = shortcut(*arguments)
+            taken.append(features is not None)
+            return features
+
+        monkeypatch.setattr(narrow, "_equally_distant", spy)
+        monkeypatch.setattr(narrow, "_CHUNK_COLUMNS", 128)
+        return taken
+
+    @pytest.fixture
+    def wide(self):
+        X, y = cohort()
+        rng = np.random.default_rng(2)
+        X["mrna"] = X["mrna"] @ rng.normal(size=(8, 300)) + 3 * rng.normal(size=(N, 300)) + 1e6
+        return X, y
+
+    @pytest.mark.usefixtures("only_fast")
+    @pytest.mark.parametrize(("last", "grid"), [(svc(), GRID), (ridge(), RIDGE_GRID)])
+    def test_with_empty_cells_constants_and_absent_patients(self, wide, narrowed, last, grid):
+        X, y = wide
+        X["mrna"][:, 5], X["mrna"][::3, 7], X["mrna"][::11] = 0.1, np.nan, np.nan
+        mix = ConvexKernelCombiner(preprocess="standardize", normalize="variance")
+        grid = {**grid, "mix__weights": WEIGHTS[1:], "mix__kernels__mrna__sigma": ["median", 40]}
+        compare(pipeline(last, mix), grid, X, y, return_train_score=True)
+        assert narrowed == [True] * 3
+
+    def test_duplicates_and_infinite_cells_are_left_to_the_bank(self, wide, narrowed):
+        X, y = wide
+        pipe = pipeline(mix=ConvexKernelCombiner(preprocess="standardize"))
+        compare(pipe, GRID, {**X, "mrna": X["mrna"][np.arange(N) // 2]}, y)
+        X["mrna"][4, 200] = np.inf
+        with pytest.raises(ValueError, match="infinite cell"):
+            KernelGridSearchCV(pipe, GRID, cv=3, error_score="raise", refit=False).fit(X, y)
+        assert narrowed == [False] * 6
+
+    def test_held_out_patients_do_not_move_the_training_features(self, wide):
+        values, rows = wide[0]["mrna"], np.arange(N)
+        before = narrow._equally_distant(values, rows, 40, np.float64)
+        values[40:] += np.random.default_rng(3).normal(size=(20, 300))
+        after = narrow._equally_distant(values, rows, 40, np.float64)
+        np.testing.assert_array_equal(before[:40], after[:40])
+
+
 @pytest.mark.usefixtures("only_ordinary")
 class TestOrdinaryPath:
     @pytest.mark.parametrize("last", [SVR(kernel="precomputed"), svc(max_iter=3), SVC()])
@@ -279,10 +329,13 @@ class TestFailures:
         assert compare(pipe, {"last__alpha": [0, 1]}, X, y * 1.0)[1]
 
     def test_scoring_failures(self):
-        metrics = ["accuracy", "neg_log_loss"]
-        ours, _ = compare(pipeline(), {"last__C": [1]}, *cohort(), scoring=metrics, refit=False)
-        assert np.isnan(ours.cv_results_["mean_test_neg_log_loss"]).all()
+        metrics = ["accuracy", "f1"]
+        ours, _ = compare(pipeline(), {"last__C": [1]}, *cohort(3), scoring=metrics, refit=False)
+        assert np.isnan(ours.cv_results_["mean_test_f1"]).all()
         assert not hasattr(ours, "predict")
+        compare(pipeline(), {"last__C": [1]}, *cohort(), scoring="neg_log_loss", refit=False)
+        with pytest.raises(AttributeError, match="predict_proba"):
+            ours.set_params(scoring=["accuracy", "neg_log_loss"]).fit(*cohort())
 
     @pytest.mark.parametrize(
         ("settings", "message"),

@@ -97,7 +97,7 @@ def svm_optimum(kernels, weights, y, C):
     """Return the summed one-against-rest dual optimum, and its decrease with each weight."""
     value, gains = 0, 0
     for label in np.unique(y):
-        svc = SVC(kernel="precomputed", C=C, tol=1e-7)
+        svc = SVC(kernel="precomputed", C=C, tol=1e-5)
         svc.fit(np.tensordot(weights, kernels, 1), y == label)
         beta, rows = svc.dual_coef_[0], np.ix_(svc.support_, svc.support_)
         own = np.array([beta @ kernel[rows] @ beta / 2 for kernel in kernels])
