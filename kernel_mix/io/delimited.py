@@ -144,7 +144,7 @@ def _parse(source: Source, part: list[Line], header: Header, as_text: list[int])
         "".join([text for _, text in part]),
         header,
         sep=header.separator,
-        converters=dict.fromkeys(as_text, str),
+        converters=dict.fromkeys(as_text, " {}".format),  # or pandas 3 takes the id NA as missing
         skipinitialspace=True,
     )
     if frame.shape != (len(part), len(header.names)):

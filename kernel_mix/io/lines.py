@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -12,11 +13,18 @@ from kernel_mix.io.source import Source
 #: A line's number, counted from 1, and its text with the line end.
 Line: TypeAlias = tuple[int, str]
 
+_QUICK_TO_UNPACK = 10_000_000
+
 
 @contextmanager
 def open_lines(source: Source, file: io.BufferedReader) -> Iterator[Iterator[Line]]:
     """Give the lines of an open file, unpacking it if it is gzipped."""
     packed = file.peek(2).startswith(b"\x1f\x8b")
+    if packed and file.seekable() and os.path.getsize(source.path) < _QUICK_TO_UNPACK:
+        # Unpacking is far quicker than parsing, so the refusal comes before the long work.
+        with gzip.GzipFile(fileobj=file) as trial:
+            limits.check_unpacked(source, trial.seek(limits.unpacked_limit(source) + 1))
+        file.seek(0)
     try:
         text = io.TextIOWrapper(gzip.GzipFile(fileobj=file) if packed else file, source.encoding)
     except LookupError:

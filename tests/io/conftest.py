@@ -1,3 +1,4 @@
+import anndata
 import pytest
 
 
@@ -11,3 +12,10 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def writable_strings():
+    """Let anndata write the strings of pandas 3."""
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        yield

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from kernel_mix.io import FileError, hdf5_probe, limits, read_gmt, read_labels, read_view
+from kernel_mix.io import FileError, hdf5_probe, limits, lines, read_gmt, read_labels, read_view
 from kernel_mix.runtime import memory
 from kernel_mix.runtime.memory import TooLargeError
 
@@ -22,8 +22,10 @@ def small_allowance(monkeypatch):
 
 
 @pytest.mark.parametrize("read", [read_view, read_gmt])
+@pytest.mark.parametrize("measured_first", [10**7, 0])
 @pytest.mark.usefixtures("small_allowance")
-def test_a_gzip_that_expands_enormously(write, read):
+def test_a_gzip_that_expands_enormously(write, monkeypatch, read, measured_first):
+    monkeypatch.setattr(lines, "_QUICK_TO_UNPACK", measured_first)
     with pytest.raises(TooLargeError, match=r"view\.txt: it unpacks"):
         read(write(gzip.compress(b"id\tx\tg\n" + (b"p\t0\t" + b"0" * 999 + b"\n") * 5000)))
 
@@ -72,7 +74,7 @@ def test_a_parquet_file_of_endless_nothing(tmp_path):
 
 
 @pytest.fixture
-def h5ad(tmp_path):
+def h5ad(tmp_path, writable_strings):
     anndata.AnnData(sparse.csr_matrix(np.eye(2))).write_h5ad(path := tmp_path / "view.h5ad")
     return path
 
@@ -125,7 +127,8 @@ def test_gct_with_wrong_sample_traits(write):
 
 def test_a_damaged_hdf5_type_does_not_crash_the_process(h5ad):
     text_type = b"\x19\x01\x01\x00\x10\x00\x00\x00"  # variable-length UTF-8 text
-    assert text_type in (content := h5ad.read_bytes())
+    content = h5ad.read_bytes()
+    assert text_type in content
     h5ad.write_bytes(content.replace(text_type, b"\x19\x7f" + text_type[2:]))
     with pytest.raises(FileError, match=r"view\.h5ad"):
         read_view(h5ad)
