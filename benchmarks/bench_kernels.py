@@ -153,7 +153,7 @@ def structures():
     yield compare_scaled("Diffusion, 200 × 20,000 genes", kernel, X, "`expm_multiply`", part, 0.1)
 
 
-WIDE, RANKED = [(100, 200), (2000, 5000)], [(100, 200), (300, 5000)]
+WIDE, RANKED = [(100, 200), (2000, 5000)], [(100, 200), (200, 5000)]
 EVERY_KERNEL = [
     ("Linear", k.Linear(), reals, WIDE),
     ("Cosine", k.Cosine(), reals, WIDE),
@@ -181,7 +181,7 @@ EVERY_KERNEL = [
     ("Clinical", k.Clinical(), table, [(100, 10), (2000, 40)]),
     ("Precomputed", k.Precomputed(), reals, [(100, 100), (2000, 2000)]),
     ("Diffusion", k.Diffusion(network(200)), reals, [(100, 200)]),
-    ("Diffusion", k.Diffusion(network(20_000)), reals, [(300, 20_000)]),
+    ("Diffusion", k.Diffusion(network(20_000)), reals, [(200, 20_000)]),
     ("Kendall", k.Kendall(), reals, RANKED),
     ("Mallows", k.Mallows(), reals, RANKED),
     ("Cayley", k.Cayley(), reals, RANKED),
@@ -190,7 +190,7 @@ EVERY_KERNEL = [
     ("WeightedKendall, top 50", k.WeightedKendall("top", 50), reals, RANKED),
     ("HighOrderKendall", k.HighOrderKendall(), reals, RANKED),
     ("MeanEmbedding, 10 markers", k.MeanEmbedding(), cells, [(30, 50), (100, 500)]),
-    ("PersistenceScaleSpace", k.PersistenceScaleSpace(), diagrams, [(30, 50), (300, 100)]),
+    ("PersistenceScaleSpace", k.PersistenceScaleSpace(), diagrams, [(30, 50), (200, 100)]),
     ("PersistenceIndicator", k.PersistenceIndicator(), diagrams, [(30, 50), (1000, 100)]),
 ]
 

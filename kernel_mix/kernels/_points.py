@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from kernel_mix.runtime.threads import row_chunks, run_in_threads
+from kernel_mix.runtime.threads import row_chunks, run_in_threads, share_blas, thread_count
 from kernel_mix.runtime.types import Array, FloatArray
 
 #: Returns the matrix of a symmetric function between two blocks of points.
@@ -15,7 +15,7 @@ PointKernel = Callable[[FloatArray, FloatArray], FloatArray]
 # A square block of this many points, and its temporaries, stay in the second-level cache.
 _BLOCK = 256
 #: A bandwidth is learned from at most this many training points.
-MAX_SAMPLE = 2000
+MAX_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class PointSets:
         """Return all points, or a fixed random choice of `MAX_SAMPLE`."""
         if len(self.points) <= MAX_SAMPLE:
             return self.points
-        return np.random.default_rng(0).choice(self.points, MAX_SAMPLE, replace=False)
+        # RandomState's stream is frozen, so a refit under another NumPy learns the same bandwidth.
+        return self.points[np.random.RandomState(0).permutation(len(self.points))[:MAX_SAMPLE]]
 
     def blocks(self) -> list[tuple[FloatArray, Array, Array]]:
         """Cut the points into blocks, each with its patients and where each of them starts."""
@@ -52,6 +53,11 @@ class PointSets:
             (self.points[rows], *np.unique(owners[rows], return_index=True))
             for rows in row_chunks((len(owners), 1), _BLOCK)
         ]
+
+
+def _run_with_blas(work: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+    with share_blas(min(len(tasks), thread_count())):
+        return run_in_threads(work, tasks)
 
 
 def sum_over_points(kernel: PointKernel, A: PointSets, B: PointSets) -> FloatArray:
@@ -69,7 +75,7 @@ def sum_over_points(kernel: PointKernel, A: PointSets, B: PointSets) -> FloatArr
         return strip
 
     K = np.zeros((len(A), len(B)))
-    strips = run_in_threads(sum_strip, range(len(blocks_a)))
+    strips = _run_with_blas(sum_strip, range(len(blocks_a)))
     for (_, patients, _), strip in zip(blocks_a, strips, strict=True):
         K[patients] += strip
     del strips
@@ -87,4 +93,4 @@ def sum_within_sets(kernel: PointKernel, A: PointSets) -> FloatArray:
             for right in blocks[index:]
         )
 
-    return np.array(run_in_threads(total, np.split(A.points, A.starts[1:-1])), dtype=np.float64)
+    return np.array(_run_with_blas(total, np.split(A.points, A.starts[1:-1])), dtype=np.float64)

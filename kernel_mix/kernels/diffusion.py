@@ -124,7 +124,9 @@ class Diffusion(StagedKernel):
     def fit_rows(self, A: Data, y: Any = None) -> None:
         """Match the graph to the features."""
         self.features_ = column_names(A)
-        self.laplacian_ = self._match(self.prepare(A))
+        self.laplacian_ = self._match(
+            self.prepare(A) if self.features_ is None else _Table(A, self.features_)
+        )
 
     def _match(self, table: _Table) -> Data:
         positions = pd.RangeIndex(table.values.shape[1])

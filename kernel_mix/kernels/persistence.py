@@ -84,7 +84,7 @@ class PersistenceScaleSpace(_DiagramKernel):
     ----------
     sigma : float or "median", default="median"
         The scale. ``"median"`` sets ``8σ`` to the median non-zero squared distance between the
-        training diagrams' points (2,000 of them if there are more); the fitted value is ``sigma_``.
+        training diagrams' points (1,000 of them if there are more); the fitted value is ``sigma_``.
     universal : bool, default=False
         Whether to take ``exp`` of the value (Kwitt et al. 2015).
     max_death : float, optional

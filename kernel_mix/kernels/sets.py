@@ -106,7 +106,7 @@ class MeanEmbedding(SquaredDistanceKernel):
     ----------
     base : str, Kernel or callable, default="rbf"
         The kernel between points. It is fitted, as ``base_``, on the training patients' points
-        (2,000 of them if there are more). Its parameters are reached as in ``base__sigma``.
+        (1,000 of them if there are more). Its parameters are reached as in ``base__sigma``.
     outer : {None, "rbf"}, default=None
         ``"rbf"`` gives ``exp(−d² / σ²)`` for the distance ``d`` between the two embeddings.
     sigma : float or "median", default="median"

@@ -63,6 +63,12 @@ def test_bandwidths_come_from_the_training_points():
         PersistenceScaleSpace()(diagrams)
 
 
+def test_a_bandwidth_from_many_points_is_close_and_repeatable():
+    sets = list(np.random.default_rng(0).normal(size=(5, 400, 3)))
+    first, second = (MeanEmbedding().fit(sets).base_.sigma_ for _ in range(2))
+    assert first == second == pytest.approx(np.median(pdist(np.vstack(sets))), rel=0.03)
+
+
 def test_shuffled_copies_of_a_set_are_at_distance_zero():
     rng = np.random.default_rng(0)
     cells = rng.normal(size=(90, 3))
