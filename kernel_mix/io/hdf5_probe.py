@@ -5,6 +5,7 @@ This file is run as a script, so that the trial imports nothing but h5py.
 """
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,16 +13,17 @@ from typing import Any
 
 #: The trial may take this long, and a second more for each 10 MB.
 SECONDS = 30.0
+#: Except on Windows the trial counts processor time, which a pause or a slow disk does not use.
+_TIMER = hasattr(signal, "setitimer")
 _MOST_TEXTS = 10_000_000
 
 
 def survives_reading(path: str | os.PathLike[str]) -> bool:
     """Tell whether the library gets through the file, with or without an ordinary error."""
-    command = [sys.executable, "-P", __file__, os.fspath(path)]
+    seconds = SECONDS + os.path.getsize(path) / 1e7
+    command = [sys.executable, "-P", __file__, os.fspath(path), str(seconds)]
     try:
-        trial = subprocess.run(
-            command, capture_output=True, timeout=SECONDS + os.path.getsize(path) / 1e7
-        )
+        trial = subprocess.run(command, capture_output=True, timeout=None if _TIMER else seconds)
     except subprocess.TimeoutExpired:
         return False
     return trial.returncode in (0, 1)
@@ -45,5 +47,7 @@ def _read_texts(element: Any, seen: set[Any]) -> None:
 if __name__ == "__main__":
     import h5py
 
+    if _TIMER:
+        signal.setitimer(signal.ITIMER_PROF, float(sys.argv[2]))  # ends the process
     with h5py.File(sys.argv[1], "r", locking=False) as store:
         _read_texts(store, set())

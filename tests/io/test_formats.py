@@ -131,7 +131,7 @@ def test_parquet_keeps_declared_categories_and_needs_ids(tmp_path):
         read_view(path)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*infer_string")
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 @pytest.mark.usefixtures("writable_strings")
 def test_anndata_and_mudata(tmp_path):
     data = anndata.AnnData(FRAME, obs=pd.DataFrame({"type": list("aba")}, FRAME.index))

@@ -142,3 +142,11 @@ def test_a_damaged_hdf5_text_heap(h5ad):
         patch.setattr(hdf5_probe, "SECONDS", 2)  # the library may loop for ever
         with pytest.raises(FileError, match=r"view\.h5ad"):
             read_view(h5ad)
+
+
+def test_an_hdf5_trial_ends_when_its_time_is_used(h5ad, monkeypatch):
+    assert hdf5_probe.survives_reading(h5ad)
+    with h5py.File(h5ad, "a") as store:
+        store["uns"].attrs.update({f"note{i}": "text" for i in range(500)})
+    monkeypatch.setattr(hdf5_probe, "SECONDS", 1e-3)
+    assert not hdf5_probe.survives_reading(h5ad)
