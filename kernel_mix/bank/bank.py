@@ -102,6 +102,37 @@ class KernelBank:
             self.train_matrix(name)
         return self.fitted[name]
 
+    def part(self, rows: Array) -> "KernelBank":
+        """Return the unbuilt kernels of ``X[rows]``, with preprocessing fitted on all of `X`."""
+        part = object.__new__(KernelBank)
+        vars(part).update(vars(self), _reader=self._reader.part(rows), fitted={}, cache=False)
+        return part
+
+    def at_landmarks(self, rows: Array, names: list[str]) -> "KernelBank":
+        """Return a bank whose columns are ``X[rows]``, with this one's bandwidths and scales.
+
+        The kernels `names` are fitted. An absent patient stands at the landmarks' mean.
+        """
+        part = self.part(rows)
+        for name in names:
+            fitted, plan = self[name], self.plans[name]
+            own = BaseKernel(fitted.stage, fitted.kernel, part.X.source(plan.view)[1] >= 0)
+            if np.array_equal(rows, np.arange(len(self.X))):
+                own = fitted
+            elif own.present.any():
+                P = part._pairwise(plan, fitted.stage).training()
+                own.learn(P, name, self.normalize, "clip", self.psd_tol)  # the whole was checked
+                ratio, own.scale = own.scale / fitted.scale, fitted.scale
+                own.means, own.variance = own.means * ratio, own.variance * ratio
+            part.fitted[name] = own
+        return part
+
+    def expect_columns(self, cohort: Views, rows: Array) -> None:
+        """Accept precomputed blocks with a column for all of `cohort`; `X` is ``cohort[rows]``."""
+        for plan in self.plans.values():
+            if plan.kernel.input_kind == "precomputed":
+                self._reader.expect_columns(plan.view, cohort, rows)
+
     def require_memory(self, n_held: float = 0, n_rows: int | None = None) -> None:
         """Refuse, before allocating, if `n_held` matrices and the working ones cannot fit."""
         n_train, n_matrices = len(self.X), n_held + WORKING_MATRICES

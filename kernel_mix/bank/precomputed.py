@@ -112,3 +112,28 @@ class TrainingColumns:
                 "them by patient id, or take rows of the Views used in fit."
             )
         return columns
+
+
+@dataclass(frozen=True)
+class LandmarkColumns(TrainingColumns):
+    """Finds a sample's columns in a block that is made for the whole training cohort."""
+
+    cohort: TrainingColumns
+    #: The sample's places among the cohort's patients who have the view.
+    chosen: Array
+
+    @classmethod
+    def among(cls, cohort: Views, rows: Array, view: str, block: Block) -> "LandmarkColumns":
+        """Note where the patients ``cohort[rows]`` stand in `block`."""
+        present = cohort.source(view)[1] >= 0
+        return cls(
+            **vars(TrainingColumns.learn(cohort[rows], view, block)),
+            cohort=TrainingColumns.learn(cohort, view, block),
+            chosen=(np.cumsum(present) - 1)[rows[present[rows]]],
+        )
+
+    def find(self, block: Block) -> Array:
+        """Return the sample's columns; a block labelled by id needs no others."""
+        if self.named and block.names is not None:
+            return super().find(block)
+        return self.cohort.find(block)[self.chosen]

@@ -5,8 +5,6 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
 from kernel_mix.bank.base_kernel import Stage
 from kernel_mix.bank.features import (
     Features,
@@ -18,20 +16,26 @@ from kernel_mix.bank.features import (
 )
 from kernel_mix.bank.fingerprint import fingerprint, held_bytes
 from kernel_mix.bank.plan import KernelPlan
-from kernel_mix.bank.precomputed import TrainingColumns, own_columns
+from kernel_mix.bank.precomputed import LandmarkColumns, TrainingColumns, own_columns
 from kernel_mix.preprocessing import Standardize
 from kernel_mix.runtime.types import Array, Data
 from kernel_mix.views import Block, Views
+from kernel_mix.views.blocks import distinct_rows
 
 #: Enough for the kernels of one ordinary view to share their preprocessing.
 _RECENT_BYTES = 1 << 25
 
 
 class Reader:
-    """Gives each kernel its input, for the training patients `X` or for new ones."""
+    """Gives each kernel its input, for the training patients `X` or for new ones.
 
-    def __init__(self, X: Views, y: Array | None) -> None:
-        self.X, self.y = X, y
+    With `wider`, preprocessing is fitted on that reader's patients, of whom `X` are a part.
+    """
+
+    wider: "Reader | None" = None
+
+    def __init__(self, X: Views, y: Array | None, wider: "Reader | None" = None) -> None:
+        self.X, self.y, self.wider = X, y, wider
         self._columns: dict[str, TrainingColumns] = {}
         self._steps: dict[Hashable, FittedStep] = {}
         self._start_memory()
@@ -54,7 +58,7 @@ class Reader:
         sources: dict[str, tuple[Block | None, Array]] = {}
         for view in self.X.names:
             block, rows = self.X.source(view)
-            kept = np.unique(rows[rows >= 0])
+            kept, places = distinct_rows(rows)
             if block is None or not len(kept):
                 sources[view] = None, rows
                 continue
@@ -65,10 +69,19 @@ class Reader:
             own = block.subset(kept, columns)
             if columns is not None:
                 own.labels = own.columns = None  # square, in one order; the ids are noted above
-            sources[view] = own, np.where(rows < 0, -1, np.searchsorted(kept, rows))
+            sources[view] = own, places
         reader = Reader(self.X.with_sources(sources), self.y)
         reader._columns = self._columns
         return reader
+
+    def part(self, rows: Array) -> "Reader":
+        """Return a reader of some of these patients that shares their fitted preprocessing."""
+        return Reader(self.X[rows], None if self.y is None else self.y[rows], self.wider or self)
+
+    def expect_columns(self, view: str, cohort: Views, rows: Array) -> None:
+        """Note that these patients are ``cohort[rows]``, for whom a precomputed view is made."""
+        if (block := cohort.source(view)[0]) is not None and len(rows) < len(cohort):
+            self._columns[view] = LandmarkColumns.among(cohort, rows, view, block)
 
     def block(self, view: str) -> Block:
         """Return the training block of a view that some training patient has."""
@@ -110,6 +123,9 @@ class Reader:
 
     def fit_steps(self, plan: KernelPlan) -> tuple[tuple[FittedStep, ...], Features]:
         """Fit a kernel's preprocessing, sharing the first steps with the view's other kernels."""
+        if self.wider is not None and plan.steps:
+            shared = self.wider.fit_steps(plan)[0]
+            return shared, self.transform(plan, shared, self.X)
         steps = self._sparing_sparse(plan)
         keys = [(plan.view, fingerprint(steps[: n + 1])) for n in range(len(steps))]
         fitted = [self._steps[key] for key in keys if key in self._steps]

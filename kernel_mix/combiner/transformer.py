@@ -28,6 +28,8 @@ class ViewsTransformer(_Formatted, NestedParameters):
     """A subclass defines ``_fit_transform(X, y)`` and ``_transform(X)`` on `Views` and arrays."""
 
     views: Any
+    #: Whether Dask arrays reach the subclass unread.
+    takes_lazy_blocks = False
 
     def fit(self, X: Data, y: Any = None) -> Self:
         """Fit on the training patients.
@@ -60,14 +62,14 @@ class ViewsTransformer(_Formatted, NestedParameters):
     def read(self, X: Data) -> Views:
         """Return new patients as `Views` that match the training views."""
         check_is_fitted(self)
-        return self.schema_.read(X, type(self).__name__)
+        return self.schema_.read(X, type(self).__name__, lazy=self.takes_lazy_blocks)
 
     def _fit(self, X: Views, y: Array | None) -> None:
         self._fit_transform(X, y)
 
     def _learn_input(self, X: Data, y: Any) -> tuple[Views, Array | None]:
         self.__dict__.pop("weights_", None)  # a failed refit must not leave half of the last one
-        self.schema_, views = InputSchema.learn(X, self.views)
+        self.schema_, views = InputSchema.learn(X, self.views, lazy=self.takes_lazy_blocks)
         self.schema_.describe(self)
         return views, check_target(views, y)
 

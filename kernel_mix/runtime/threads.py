@@ -1,17 +1,22 @@
 """Chunks of rows, and threads to work through them."""
 
 import os
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _count_cores = cache(joblib.cpu_count)
+_blas_lock = threading.Lock()
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
 def thread_count() -> int:
@@ -29,6 +34,18 @@ def run_in_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> lis
         return [work(task) for task in tasks]
     with ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(work, tasks))
+
+
+@contextmanager
+def share_blas(n_threads: int) -> Iterator[None]:
+    """Divide BLAS's threads among ours. The setting is global, so only one caller changes it."""
+    with ExitStack() as stack:
+        if n_threads > 1 and _blas_lock.acquire(blocking=False):
+            stack.callback(_blas_lock.release)
+            blas = _thread_pools().select(user_api="blas")
+            now = min((pool["num_threads"] for pool in blas.info()), default=1)
+            stack.enter_context(blas.limit(limits=max(1, min(now, thread_count() // n_threads))))
+        yield
 
 
 def row_chunks(shape: tuple[int, ...], cells: int = 1 << 18) -> list[slice]:

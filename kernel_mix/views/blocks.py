@@ -26,6 +26,8 @@ class Block:
     `labels` and `columns` are the source's row and column labels, if it had any.
     """
 
+    is_lazy = False
+
     def __init__(
         self, values: Data, labels: pd.Index | None = None, columns: pd.Index | None = None
     ) -> None:
@@ -112,6 +114,10 @@ class Block:
                 present[rows] = ~np.isnan(to_dense(values[rows])).all(axis=1)
         return present
 
+    def rows_with_data(self, rows: Array) -> Array:
+        """Return `rows`, with −1 for those that hold nothing but NaN."""
+        return np.where(self.present[rows], rows, -1)
+
     @cached_property
     def own_columns(self) -> Array | None:
         """For each row, the column that has its label; ``None`` unless every row has one."""
@@ -164,9 +170,16 @@ class Block:
         """Return a block of these rows and columns alone."""
         labels = None if self.labels is None else self.labels[rows]
         names = self.columns if columns is None or self.columns is None else self.columns[columns]
-        subset = Block(self.take(rows, columns), labels, names)
+        subset = type(self)(self.take(rows, columns), labels, names)
         subset.is_features = self.is_features
         return subset
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Return the rows in use, in order, and each of `rows`' place among them; −1 stays −1."""
+    kept = np.sort(rows[rows >= 0])
+    kept = kept[np.diff(kept, prepend=-1) > 0]
+    return kept, np.where(rows < 0, -1, np.searchsorted(kept, rows))
 
 
 def to_dense(values: Data) -> Array:

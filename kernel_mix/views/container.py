@@ -14,6 +14,7 @@ from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data
 from kernel_mix.views.blocks import Block, Holder
 from kernel_mix.views.ids import JOINS, as_text, is_default, is_integer, match_ids
+from kernel_mix.views.lazy import Unread, compute
 from kernel_mix.views.sources import is_anndata, make_block
 from kernel_mix.views.targets import align_target
 
@@ -28,7 +29,8 @@ class Views:
     blocks : dict, list or MuData
         The views by name; those of a list are named ``view0``, ``view1``, ... A block is a 2-D
         array, a data frame, a sparse matrix, an AnnData, a list with one object per patient, or
-        ``None`` for a view that every patient lacks. Blocks are copied once.
+        ``None`` for a view that every patient lacks. Blocks are copied once, except a Dask array of
+        features, which stays lazy.
     ids : sequence, optional
         Patient ids for the blocks that carry none. They also set the order.
     join : {"exact", "inner", "outer"}, default="exact"
@@ -67,7 +69,7 @@ class Views:
         self.ids = pd.RangeIndex(n_patients) if named_ids is None else named_ids
         self._rows = {name: np.full(n_patients, -1) for name in self._blocks}
         for name, block in given.items():
-            self._rows[name] = np.where(block.present[rows[name]], rows[name], -1)
+            self._rows[name] = block.rows_with_data(rows[name])
         self.held_by("user").require_a_view()
 
     @property
@@ -82,8 +84,30 @@ class Views:
 
     @property
     def present(self) -> Array:
-        """Whether each patient (row) has each view (column)."""
-        return np.column_stack(list(self._rows.values())) >= 0
+        """Whether each patient (row) has each view (column). This reads lazy blocks once."""
+        present = np.column_stack(list(self._rows.values())) >= 0
+        for column, (name, block) in enumerate(self._blocks.items()):
+            if block is not None and block.is_lazy:
+                present[:, column] &= block.present[self._rows[name]]
+        return present
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether any block is a Dask array."""
+        return any(block is not None and block.is_lazy for block in self._blocks.values())
+
+    def load(self) -> "Views":
+        """Return these patients with their rows of lazy blocks read into memory, if they fit."""
+        if not self.is_lazy:
+            return self
+        resident, unread, arrays = self.plan_reading()
+        values = compute(
+            arrays,
+            f"Reading {len(self):,} patients of the lazy views {show_some(unread)}",
+            "KernelMixFeatures, and KernelMixClassifier or KernelMixRegressor with n_components, "
+            "read them a chunk at a time. For anything else, pass fewer patients: X[rows].",
+        )
+        return resident.with_read(unread, values)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -123,7 +147,7 @@ class Views:
 
     def _positions(self, key: Any) -> Array:
         if isinstance(key, slice):
-            return np.arange(len(self))[key]
+            return np.arange(*key.indices(len(self)))
         if isinstance(key, pd.Series) and key.dtype.kind == "b" and self.has_ids:
             key = self.align(key)
         index = np.atleast_1d(np.asarray(key))
@@ -146,12 +170,12 @@ class Views:
             return [None if row < 0 else deepcopy(block.values[row]) for row in rows]
         if block.kind == "table":
             return block.values.reset_index(drop=True).reindex(rows).set_axis(self.ids)
-        values, absent = block.values[rows], rows < 0
+        values, absent = block.take(rows) if block.is_lazy else block.values[rows], rows < 0
         if block.kind == "sparse":
             return sp.csr_array(values.multiply(~absent[:, None])) if absent.any() else values
         if absent.any():
             values = np.where(absent[:, None], np.nan, values)
-        if block.columns is None:
+        if block.columns is None or block.is_lazy:
             return values
         return pd.DataFrame(values, index=self.ids, columns=block.columns)
 
@@ -196,10 +220,7 @@ class Views:
             part_name = _RESERVED.sub("_", str(set_name).replace("/", "_"))
             if part_name in parts or (part_name != name and part_name in self._blocks):
                 raise ValueError(f"Two views would be named {part_name!r}. Rename that set.")
-            parts[part_name] = (
-                part,
-                rows if part is None else np.where(part.present[rows], rows, -1),
-            )
+            parts[part_name] = part, rows if part is None else part.rows_with_data(rows)
         _report_small_sets(name, too_small, len(parts), min_size, features)
         sources = {}
         for view in self._blocks:
@@ -221,6 +242,21 @@ class Views:
         other._rows = {name: rows for name, (_, rows) in sources.items()}
         return other
 
+    def plan_reading(self) -> tuple["Views", dict[str, Unread], list[Data]]:
+        """Return these patients without their lazy blocks, what those need, and the Dask arrays."""
+        sources, unread, arrays = {}, {}, []
+        for name, block in self._blocks.items():
+            if block is not None and block.is_lazy:
+                unread[name], array = Unread.plan(block, self._rows[name])
+                arrays.append(array)
+            sources[name] = None if name in unread else block, self._rows[name]
+        return self.with_sources(sources), unread, arrays
+
+    def with_read(self, unread: Mapping[str, Unread], values: Iterable[Data]) -> "Views":
+        """Finish `plan_reading`, given the computed arrays."""
+        read = {name: unread[name].source(part) for name, part in zip(unread, values, strict=True)}
+        return self.with_sources({name: read.get(name, self.source(name)) for name in self.names})
+
     def held_by(self, holder: Holder) -> "Views":
         """Tell the kernel cache who holds these newly made blocks."""
         for block in self._blocks.values():
@@ -229,8 +265,9 @@ class Views:
         return self
 
     def require_a_view(self) -> None:
-        """Refuse patients who have no view at all."""
-        if len(empty := self.ids[~self.present.any(axis=1)]):
+        """Refuse patients who have no view at all; in lazy blocks, once they are read."""
+        has_row = np.logical_or.reduce([rows >= 0 for rows in self._rows.values()])
+        if len(empty := self.ids[~has_row]):
             raise ValueError(
                 f"{len(empty)} patients have no view at all, only NaN or no rows in "
                 f"{show_some(self.names)}: {show_some(empty)}. Remove them."

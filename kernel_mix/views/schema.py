@@ -13,6 +13,7 @@ from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data, is_list_of_rows
 from kernel_mix.views.container import Views
 from kernel_mix.views.ids import as_text, is_default
+from kernel_mix.views.lazy import is_dask_array
 from kernel_mix.views.sources import is_anndata
 
 
@@ -30,8 +31,13 @@ class InputSchema:
     n_columns: int | None = None
 
     @classmethod
-    def learn(cls, X: Data, views: Any = None) -> tuple["InputSchema", Views]:
-        """Return the schema of training input `X`, and `X` as `Views`."""
+    def learn(
+        cls, X: Data, views: Any = None, *, lazy: bool = False
+    ) -> tuple["InputSchema", Views]:
+        """Return the schema of training input `X`, and `X` as `Views`.
+
+        Dask arrays are read into memory, unless the caller can take them `lazy`.
+        """
         if views is not None and not (isinstance(views, Mapping) and views):
             raise ValueError(f'views must be a dict such as {{"mrna": columns}}, got {views!r}.')
         if _holds_blocks(X):
@@ -43,14 +49,13 @@ class InputSchema:
                 )
             if not len(X):
                 raise ValueError("X has 0 patients. At least one is needed.")
-            X.require_a_view()
-            return cls(X.names), X
+            return cls(X.names), _ready(X, lazy)
         table = _check_table(X)
         columns = table.columns.to_flat_index() if isinstance(table, pd.DataFrame) else None
         positions = views and {name: _select(table, name, key) for name, key in views.items()}
         names = list(positions or ["view0"])
         schema = cls(names, positions, None if is_default(columns) else columns, table.shape[1])
-        return schema, schema._cut(table, positions)
+        return schema, _ready(schema._cut(table, positions), lazy)
 
     def describe(self, estimator: Any) -> None:
         """Set scikit-learn's ``n_features_in_`` and ``feature_names_in_`` on a fitted estimator."""
@@ -69,10 +74,10 @@ class InputSchema:
         if len(names) != self.n_columns:
             raise ValueError(f"input_features should have length equal to {self.n_columns}.")
 
-    def read(self, X: Data, estimator: str = "The model") -> Views:
+    def read(self, X: Data, estimator: str = "The model", *, lazy: bool = False) -> Views:
         """Return new input `X` as `Views` with the training views, in their order."""
         if not _holds_blocks(X):
-            return self._read_table(_check_table(X), estimator)
+            return _ready(self._read_table(_check_table(X), estimator), lazy)
         if is_anndata(X) and not hasattr(X, "mod"):
             X = [X]
         if isinstance(X, list | tuple):
@@ -92,8 +97,7 @@ class InputSchema:
                     f"with {{{missing[0]!r}: None}}."
                 )
             views = views.select(self.names)
-        views.require_a_view()
-        return views
+        return _ready(views, lazy)
 
     def _read_table(self, table: Data, estimator: str) -> Views:
         if self.n_columns is None and len(self.names) > 1:
@@ -133,6 +137,12 @@ class InputSchema:
                 if self.n_columns is not None and self.columns is None:
                     block.columns = None  # numbered columns are positions, not names
         return views
+
+
+def _ready(X: Views, lazy: bool) -> Views:
+    X = X if lazy else X.load()
+    X.require_a_view()
+    return X
 
 
 def find_features(wanted: pd.Index, given: pd.Index, view: str) -> Array:
@@ -177,7 +187,7 @@ def _as_blocks(X: Data) -> Any:
 
 
 def _check_table(X: Data) -> Data:
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame) or (is_dask_array(X) and X.ndim == 2):
         return X
     if hasattr(X, "columns") and hasattr(X, "to_pandas"):  # Polars and Arrow
         return X.to_pandas()

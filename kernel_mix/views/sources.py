@@ -10,6 +10,7 @@ from scipy import sparse as sp
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Data, is_list_of_rows
 from kernel_mix.views.blocks import Block
+from kernel_mix.views.lazy import LazyBlock, check_lazy, compute, is_dask_array
 
 _MANY_PATIENTS = 10
 _NUMBERS_AS_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
@@ -21,7 +22,9 @@ def is_anndata(source: Any) -> bool:
 
 
 def make_block(source: Data, name: str) -> Block:
-    """Copy `source` into a block."""
+    """Copy `source` into a block, unless it is a Dask array."""
+    if is_dask_array(source):
+        return _from_dask(source, name)
     if is_anndata(source):
         return _from_anndata(source, name)
     if isinstance(source, pd.Series):
@@ -50,6 +53,15 @@ def make_block(source: Data, name: str) -> Block:
     return _from_array(source, name)
 
 
+def _from_dask(source: Any, name: str) -> Block:
+    _check_matrix(source, name)
+    check_lazy(source, name)
+    if source.shape[0] != source.shape[1]:
+        return LazyBlock(source.copy())  # of the graph, which assignment to `source` would change
+    what = f"View {name!r} is square, so it may be a kernel and is read whole. That"
+    return make_block(compute([source], what, "Pass the patients' features instead.")[0], name)
+
+
 def _from_anndata(source: Any, name: str) -> Block:
     data = source.to_memory() if source.isbacked else source
     if data.X is None:
@@ -60,7 +72,8 @@ def _from_anndata(source: Any, name: str) -> Block:
         for axis in (data.obs_names, data.var_names)
     )
     labels = pd.RangeIndex(data.n_obs) if labels is None else labels
-    return Block(make_block(data.X, name).values, labels, columns)
+    block = make_block(data.X, name)
+    return type(block)(block.values, labels, columns)
 
 
 def _from_list(source: Any, name: str) -> Block:
