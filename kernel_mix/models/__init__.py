@@ -4,6 +4,7 @@ from kernel_mix.models.base import KernelMixModel
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.classifier import KernelMixClassifier
 from kernel_mix.models.gaussian_process import KernelMixGaussianProcessRegressor
+from kernel_mix.models.low_rank import LowRankWarning
 from kernel_mix.models.machines import Machine
 from kernel_mix.models.novelty import NOVELTY_LIMIT, NoveltyWarning
 from kernel_mix.models.regressor import KernelMixRegressor
@@ -15,6 +16,7 @@ __all__ = [
     "KernelMixGaussianProcessRegressor",
     "KernelMixModel",
     "KernelMixRegressor",
+    "LowRankWarning",
     "Machine",
     "NoveltyWarning",
 ]

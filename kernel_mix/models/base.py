@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from kernel_mix.approximation.chunks import map_rows
 from kernel_mix.bank import KernelBank
 from kernel_mix.combiner.parameters import NestedParameters
 from kernel_mix.models.choices import Choices
@@ -34,6 +35,8 @@ class KernelMixModel(NestedParameters):
     bank_: KernelBank
     choices_: Choices
     schema_: InputSchema
+    #: Whether `fit` gets Dask arrays unread.
+    takes_lazy_blocks = False
 
     def fit_chosen(
         self,
@@ -42,17 +45,20 @@ class KernelMixModel(NestedParameters):
         y: Array,
         choices: Choices,
         sample_weight: FloatArray | None = None,
+        *,
+        bank: KernelBank | None = None,
     ) -> Self:
         """Fit with settled `choices`. Nothing is tuned or drawn, and no parameter is read.
 
         Given a model's ``schema_``, ``bank_.X``, ``y_``, ``choices_`` and ``sample_weight_``, this
-        rebuilds it.
+        rebuilds it. `bank` saves building the kernels of `X` again.
         """
         vars(self).pop("weights_", None)  # a failed refit must not leave half of the last one
         self.schema_, self.choices_, self.y_ = schema, choices, np.array(y)
         self.sample_weight_ = np.ones(len(X)) if sample_weight is None else np.array(sample_weight)
         schema.describe(self)
-        self.bank_ = choices.make_bank(X, self._encode(self.y_))
+        encoded = self._encode(self.y_)
+        self.bank_ = choices.make_bank(X, encoded) if bank is None else bank
         self.kernel_names_ = self.bank_.names
         self._machines: dict[bytes, Machine] = {}
         self._yardsticks: dict[str, Yardstick] = {}
@@ -62,10 +68,10 @@ class KernelMixModel(NestedParameters):
         self.weights_ = choices.weights.copy()
         return self
 
-    def read(self, X: Data) -> Views:
+    def read(self, X: Data, *, lazy: bool = False) -> Views:
         """Return new patients as `Views` that match the training views."""
         check_is_fitted(self)
-        return self.schema_.read(X, type(self).__name__)
+        return self.schema_.read(X, type(self).__name__, lazy=lazy)
 
     def summary(self) -> pd.DataFrame:
         """Return each training kernel's weight and scale, and a last row for the fusion."""
@@ -78,10 +84,10 @@ class KernelMixModel(NestedParameters):
         It is the distance to the nearest training patient, over the typical distance between two
         training patients or, if that is larger, the most isolated one's distance to its nearest
         neighbour. A view gets the largest value among its kernels. Ordinary patients score up to
-        about 1, and predictions warn above 2. It is NaN for a view that is absent, constant or of
+        about 1, and predictions warn above 1.5. It is NaN for a view that is absent, constant or of
         weight 0, and for a precomputed block from which the patients' own ``K(x, x)`` is not known.
         """
-        views = self.read(X)
+        views = self.read(X, lazy=True)
         return pd.DataFrame(self._apply(views)[1], views.ids, self.view_weights_.index)
 
     def machines(self, present: Array) -> list[tuple[Array, Machine]]:
@@ -140,7 +146,7 @@ class KernelMixModel(NestedParameters):
 
     def _learn_input(self, X: Data, y: Any) -> tuple[InputSchema, Views, Array]:
         vars(self).pop("weights_", None)
-        schema, views = InputSchema.learn(X, self.views)
+        schema, views = InputSchema.learn(X, self.views, lazy=self.takes_lazy_blocks)
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -190,6 +196,10 @@ class KernelMixModel(NestedParameters):
         """Return decision values, novelty, and the weight that each patient gives each view."""
         if not len(X):
             raise ValueError("X has 0 patients. At least one is needed.")
+        if X.is_lazy:
+            table = map_rows(self._apply_as_table, X, 1)
+            values, novelty, reliance = np.split(table, [-2 * X.shape[1], -X.shape[1]], axis=1)
+            return values, novelty, reliance
         codes = self.choices_.view_codes
         code_of = dict(zip(self.kernel_names_, codes, strict=True))
         novelty, reliance = np.full(X.shape, np.nan), np.empty(X.shape)
@@ -208,16 +218,19 @@ class KernelMixModel(NestedParameters):
         novelty[reliance == 0] = np.nan
         return np.concatenate(values), novelty, reliance
 
+    def _apply_as_table(self, X: Views) -> FloatArray:
+        return np.hstack(self._apply(X))
+
     def _decide(self, X: Data) -> FloatArray:
         """Return decision values, with a warning about novel patients."""
-        views = self.read(X)
+        views = self.read(X, lazy=True)
         values, novelty, reliance = self._apply(views)
         least = min(_LEAST_WEIGHT_TO_WARN, 0.5 / views.shape[1])
         warn_of_novelty(np.where(reliance >= least, novelty, 0), views)
         return values
 
     def _check_scored(self, X: Data, y: Any, sample_weight: Any) -> Views:
-        views = self.read(X)
+        views = self.read(X, lazy=True)
         check_target(views, y)
         check_target(views, sample_weight, "sample_weight")
         return views

@@ -35,6 +35,11 @@ class Choices:
         What decision values are divided by to give log odds.
     amplitude : float
         The Gaussian process's factor on the fused kernel.
+    n_components : int or None
+        For a low-rank model, the number of landmarks. Its training patients are then a sample.
+    coef, intercept : ndarray or None
+        For a low-rank model, what the whole cohort gave: coefficients on the sample's kernel
+        columns, shaped (n_train, n_outputs), and the intercept without `offset`.
     """
 
     plans: tuple[KernelPlan, ...]
@@ -48,6 +53,9 @@ class Choices:
     offset: FloatArray = field(default_factory=lambda: np.zeros(1))
     temperature: float = 1.0
     amplitude: float = 1.0
+    n_components: int | None = None
+    coef: FloatArray | None = None
+    intercept: FloatArray | None = None
 
     @property
     def view_codes(self) -> Array:

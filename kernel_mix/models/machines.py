@@ -42,7 +42,16 @@ class Machine:
 def solve_machines(
     choices: Choices, bank: KernelBank, matrix_of: MatrixOf, problem: Problem, usable: Array
 ) -> Iterator[Machine]:
-    """Yield a machine for each row of `usable`, a mask of the kernels that it may use.
+    """Yield a machine for each row of `usable`, a mask of the kernels that it may use."""
+    for weights, K, scale in fuse_usable(choices, bank, matrix_of, usable):
+        coef, intercept = fit_dual(K, problem.learner(choices.learner, [choices.penalty]))
+        yield Machine(weights, coef * scale, intercept + choices.offset)
+
+
+def fuse_usable(
+    choices: Choices, bank: KernelBank, matrix_of: MatrixOf, usable: Array
+) -> Iterator[tuple[FloatArray, FloatArray, float]]:
+    """Yield weights, their kernel times a scale, and that scale, for each row of `usable`.
 
     The usable kernels' weights are scaled to sum to 1; if all are 0, they share equally.
     """
@@ -53,7 +62,7 @@ def solve_machines(
     used = np.flatnonzero(masks.any(axis=0))
     teams, team_of = np.unique(masks[:, used], axis=1, return_inverse=True)
     bank.require_memory(teams.shape[1] + 1)
-    sums = np.zeros((teams.shape[1], len(problem), len(problem)))
+    sums = np.zeros((teams.shape[1], len(bank.X), len(bank.X)))
     variances = np.zeros(len(base))
     for m, team in zip(used, team_of.ravel(), strict=True):
         sums[team] += base[m] * matrix_of(bank.names[m])
@@ -63,9 +72,7 @@ def solve_machines(
         weights = base * mask / total
         # The learner sees a kernel of variance 1, whatever `normalize` is.
         scale = 1 / (weights @ variances or 1.0)
-        K = weighted_sum(list(sums), members * (scale / total))
-        coef, intercept = fit_dual(K, problem.learner(choices.learner, [choices.penalty]))
-        yield Machine(weights, coef * scale, intercept + choices.offset)
+        yield weights, weighted_sum(list(sums), members * (scale / total)), scale
 
 
 def split_by_view(

@@ -41,7 +41,9 @@ class KernelMixRegressor(RegressorMixin, TunedModel):  # type: ignore[misc]
         Picks the penalty, on the pooled out-of-fold predictions. By default penalties are averaged
         by their squared error, which is steadier.
     n_components : int, optional
-        Reserved for a low-rank fit. It has no effect: the fit is exact.
+        The number of landmarks of a low-rank model, whose cost is linear in the patients. From the
+        number of patients on, the model is exact. By default it is exact up to 6,000 patients if
+        memory allows, and otherwise takes 2,000 landmarks, with a `LowRankWarning`.
     n_jobs : int, optional
         How many folds to run at once, through joblib. By default, a thread for each core.
     random_state : int, RandomState or None, default=0
@@ -57,6 +59,8 @@ class KernelMixRegressor(RegressorMixin, TunedModel):  # type: ignore[misc]
         The view's name, or ``view/kernel`` where it has several.
     view_weights_ : pandas.Series
         The sum of each view's weights.
+    n_components_ : int or None
+        The number of landmarks, or ``None`` if the model is exact.
     choices_ : Choices
         All that tuning chose, such as ``choices_.penalty``.
     cv_results_ : dict

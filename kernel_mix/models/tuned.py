@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from copy import copy
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from kernel_mix.models.base import KernelMixModel
 from kernel_mix.models.calibration import PENALTIES
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.folds import deal_folds, user_folds
+from kernel_mix.models.low_rank import choose_rank, fit_low_rank, low_rank_machines
 from kernel_mix.models.machines import Machine, solve_machines
 from kernel_mix.models.problem import Problem
 from kernel_mix.models.recipe import plan_recipe
@@ -41,6 +41,7 @@ class TunedModel(KernelMixModel):
     random_state: Any
     verbose: int
 
+    takes_lazy_blocks = True
     #: In the copy that a scorer gets: the out-of-fold values that stand for any prediction.
     _held_out: FloatArray | None = None
 
@@ -72,6 +73,10 @@ class TunedModel(KernelMixModel):
         folds = user_folds(self.cv, views, y, groups, kept)
         if not kept.all():
             views, y, weights = views[kept], y[kept], weights[kept]
+        rank = choose_rank(self.n_components, len(views))
+        if rank is None:
+            views = views.load()
+            views.require_a_view()
         owners = views.ids if groups is None else np.ravel(groups)[kept]
         problem = self._pose(self._encode(y), weights, pd.factorize(owners)[0])
         if groups is not None and not problem.groups.any():
@@ -90,14 +95,16 @@ class TunedModel(KernelMixModel):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if folds is None:
             folds = deal_folds(problem, self.cv or 5, np.random.default_rng(seed))
-        choices, self.cv_results_ = tune(
-            Tuning(views, problem, choices, priors, setting, seed + 1),
-            folds,
-            self._score_function(views, y, problem),
-            self.n_jobs,
-            self.verbose,
-        )
-        self.fit_chosen(schema, views, y, choices, weights)
+        tuning = Tuning(views, problem, choices, priors, setting, seed + 1)
+        score = self._score_function(views, y, problem)
+        if rank is None:
+            choices, self.cv_results_ = tune(tuning, folds, score, self.n_jobs, self.verbose)
+            self.fit_chosen(schema, views, y, choices, weights)
+        else:
+            choices, self.cv_results_, rows, weights, bank = fit_low_rank(
+                tuning, folds, score, rank, self.n_jobs, self.verbose
+            )
+            self.fit_chosen(schema, bank.X, y[rows], choices, weights, bank=bank)
         if setting.by_kernel is not None or setting.by_view is not None:
             warn_of_scales(self.bank_, self.weights_)
         return self
@@ -105,12 +112,11 @@ class TunedModel(KernelMixModel):
     def _check_parameters(self) -> None:
         if not isinstance(self.learner, str) or self.learner not in PENALTIES:
             raise ValueError(f"learner must be 'ridge' or 'svm', got {self.learner!r}.")
-        if self.n_components is None:
-            return
-        if not isinstance(self.n_components, Integral) or self.n_components < 1:
-            raise ValueError(
-                f"n_components must be None or a whole number from 1, got {self.n_components!r}."
-            )
+
+    @property
+    def n_components_(self) -> int | None:
+        """The number of landmarks, or ``None`` if the model is exact."""
+        return self.choices_.n_components
 
     def _counts(self, y: Array) -> Array:
         """Return which patients have a say in the loss, as far as their targets tell."""
@@ -124,9 +130,8 @@ class TunedModel(KernelMixModel):
         return Problem(self._encode(self.y_), 0, self.sample_weight_, np.arange(len(self.y_)))
 
     def _solve(self, usable: Array) -> Iterable[Machine]:
-        return solve_machines(
-            self.choices_, self.bank_, self._train_matrix, self._final_problem(), usable
-        )
+        solve = solve_machines if self.choices_.coef is None else low_rank_machines
+        return solve(self.choices_, self.bank_, self._train_matrix, self._final_problem(), usable)
 
     def _score_function(self, X: Views, y: Array, problem: Problem) -> Score | None:
         if self.scoring is None:

@@ -82,11 +82,22 @@ def tune(
     ratings = [rating for _, rating in outcomes if rating is not None]
     weights = tuning.weights(bank, problem.y, Ratings.pool(ratings) if ratings else None)
     choices = replace(choices, weights=weights, class_weights=problem.class_weights)
+    return calibrated(choices, problem, folds, [values for values, _ in outcomes], score)
+
+
+def calibrated(
+    choices: Choices,
+    problem: Problem,
+    folds: list[Fold],
+    values: list[FloatArray],
+    score: Score | None,
+) -> tuple[Choices, dict[str, Any]]:
+    """Add the penalty, offset and temperature to `choices`, from each fold's held-out `values`."""
     if not folds:  # too few patients to hold any out
         return choices, {}
     rows = np.concatenate([test for _, test in folds])
     penalty, offset, temperature, results = calibrate(
-        np.concatenate([values for values, _ in outcomes], axis=1),
+        np.concatenate(values, axis=1),
         problem[rows],
         choices.learner,
         None if score is None else lambda values, temperature: score(rows, values, temperature),
