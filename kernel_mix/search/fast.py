@@ -135,25 +135,26 @@ class _Fold:
             return
         given = self.fast.sample_weight
         sample_weight = np.ones(len(self.train)) if given is None else given[self.train]
-        machine = part.machine(part.step, part.penalties, self.y_train, sample_weight)
+        metrics = [metric or part.machine.default_metric for metric in self.fast.metrics.values()]
+        machine = part.machine(part.step, part.penalties, self.y_train, sample_weight, metrics)
         for rows, decisions in sweep(kernels, [weights[key] for key in keys], machine.learner):
             start = perf_counter()
             cells = [same for row in rows for same in part.candidates[keys[row]]]
             decisions = decisions.reshape(len(cells), *decisions.shape[2:])
             solved = np.flatnonzero(np.isfinite(decisions).all(axis=(1, 2)))
             held_out, training = np.split(decisions[solved], [len(self.test)], axis=1)
-            on_test = self._scores(machine, held_out, self.y_test)
-            on_train = self._scores(machine, training, self.y_train)
+            on_test = self._scores(metrics, machine, held_out, self.y_test)
+            on_train = self._scores(metrics, machine, training, self.y_train)
             self.score_time += perf_counter() - start
             for cell, *both in zip(solved, on_test, on_train, strict=True):
                 yield from ((candidate, both) for candidate in cells[cell])
 
-    def _scores(self, machine: Machine, decisions: FloatArray, y: Array) -> list[dict[str, float]]:
+    def _scores(
+        self, metrics: list[str], machine: Machine, decisions: FloatArray, y: Array
+    ) -> list[dict[str, float]]:
         if not decisions.size:
             return [{} for _ in decisions]
-        metrics = self.fast.metrics
-        columns = [
-            score_all(metric or machine.default_metric, machine, decisions, y).tolist()
-            for metric in metrics.values()
+        columns = [score_all(metric, machine, decisions, y).tolist() for metric in metrics]
+        return [
+            dict(zip(self.fast.metrics, row, strict=True)) for row in zip(*columns, strict=True)
         ]
-        return [dict(zip(metrics, row, strict=True)) for row in zip(*columns, strict=True)]

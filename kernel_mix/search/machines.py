@@ -20,6 +20,9 @@ from kernel_mix.runtime.types import Array, FloatArray
 from kernel_mix.solvers.ridge import RidgeLearner
 from kernel_mix.solvers.svm import SVMLearner
 
+#: Beginnings of the names of metrics that read predicted classes alone.
+_ON_LABELS = ("accuracy", "balanced_accuracy", "f1", "jaccard", "matthews", "precision", "recall")
+
 
 class NotCoveredError(ValueError):
     """The fast path cannot vouch for this case, so the real pipeline must run."""
@@ -42,7 +45,9 @@ class SVCMachine:
             and np.isfinite(svc.C)
         )
 
-    def __init__(self, svc: Any, Cs: list[float], y: Array, sample_weight: FloatArray) -> None:
+    def __init__(
+        self, svc: Any, Cs: list[float], y: Array, sample_weight: FloatArray, metrics: list[str]
+    ) -> None:
         if y.ndim != 1:
             raise NotCoveredError
         check_classification_targets(y)
@@ -51,7 +56,10 @@ class SVCMachine:
         weight = sample_weight * class_weight[codes]
         if len(self.classes) < 2 or not np.all(np.isfinite(weight) & (weight > 0)):
             raise NotCoveredError
-        self.learner = SVMLearner(codes, Cs, weight, tol=svc.tol)
+        signs_only = not svc.break_ties and all(name.startswith(_ON_LABELS) for name in metrics)
+        self.learner = SVMLearner(
+            codes, Cs, weight, tol=svc.tol, signs_only=signs_only, intercept_as_libsvm=True
+        )
         self._svc = svc
         pairs = np.array(list(combinations(range(len(self.classes)), 2)))
         self._first, self._second = np.eye(len(self.classes))[pairs.T]
@@ -94,7 +102,12 @@ class RidgeMachine:
         return isinstance(ridge.alpha, Real)
 
     def __init__(
-        self, ridge: Any, alphas: list[float], y: Array, sample_weight: FloatArray
+        self,
+        ridge: Any,
+        alphas: list[float],
+        y: Array,
+        sample_weight: FloatArray,
+        metrics: list[str],
     ) -> None:
         if y.dtype.kind not in "iuf" or y.ndim > 2 or not np.isfinite(y).all():
             raise NotCoveredError

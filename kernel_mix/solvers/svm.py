@@ -37,6 +37,12 @@ class SVMLearner:
         one output, positive for class 1.
     tol : float, default=1e-3
         As in ``SVC``.
+    signs_only : bool, default=False
+        Whether only the signs of decision values will be used. If so, a tiny C, which puts them all
+        within the tolerance of 1 or −1, needs no libsvm.
+    intercept_as_libsvm : bool, default=False
+        With no free support vector, a whole interval of intercepts is optimal. The default is its
+        middle. libsvm's rounding errors can pick an end, and this follows them by calling it.
     """
 
     def __init__(
@@ -47,12 +53,16 @@ class SVMLearner:
         *,
         one_against_rest: bool = False,
         tol: float = 1e-3,
+        signs_only: bool = False,
+        intercept_as_libsvm: bool = False,
     ) -> None:
         self.codes = np.asarray(codes, dtype=np.intp)
         self.Cs = np.asarray(Cs, dtype=np.float64)
         self.sample_weight = np.ones(len(codes)) if sample_weight is None else sample_weight
         self.one_against_rest = one_against_rest
         self.tol = float(tol)
+        self.signs_only = signs_only
+        self.intercept_as_libsvm = intercept_as_libsvm
 
     def path(
         self, kernels: Sequence[FloatArray], weights: FloatArray
@@ -95,13 +105,14 @@ class _Problem:
     ) -> None:
         n = len(rows)
         self.kernels, self.rows, self.signs = kernels, rows, signs
-        self.Cs, self.tol = learner.Cs, learner.tol
+        self.learner, self.Cs, self.tol = learner, learner.Cs, learner.tol
         self.sample_weight = learner.sample_weight[rows]
         bounds = signs * np.outer(self.Cs, self.sample_weight)[:, None]
         self.lower, self.upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
         self.betas = np.zeros(bounds.shape)
         self.intercepts = np.zeros(bounds.shape[:2])
-        self.equal_bounds = bool(np.all(self.sample_weight == self.sample_weight[:1]))
+        factors = np.unique(self.sample_weight)
+        self.whole_step = 2 * self.Cs[:, None] * (factors[0] if len(factors) == 1 else np.inf)
         self.two_sided = np.abs(signs.sum(axis=1)) < n
 
         self.sizes = np.array([kernel.diagonal()[rows].max(initial=0) for kernel in kernels])
@@ -145,10 +156,15 @@ class _Problem:
             _STEPS_PER_PATIENT * len(self.rows),
             self.tol / (_FLOAT32_ERROR * scale),
         )
-        solved = converged & self.two_sided & (spans > _FLAT * self.tol)
-        # Where a whole interval of intercepts is optimal, libsvm takes its middle if the bounds are
-        # equal. Otherwise its own rounding decides.
-        return np.asarray(solved if self.equal_bounds else solved & (leeways < self.tol))
+        learner, loose = self.learner, leeways > self.tol
+        # The solver's route decides how nearly equal values rank, unless all β are at bounds.
+        clear = loose | (spans > _FLAT * self.tol)
+        if learner.signs_only:
+            clear |= np.abs(self.intercepts) > 0.5
+        if learner.intercept_as_libsvm:
+            # libsvm finds the middle too if it takes only whole steps between equal bounds.
+            clear &= ~loose | (leeways > scale * self.whole_step)
+        return np.asarray(converged & self.two_sided & clear)
 
     def _solve_with_libsvm(self, kernel: FloatArray, c: int, machine: int) -> None:
         signs, at = self.signs[machine], (c, machine)

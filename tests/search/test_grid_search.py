@@ -83,7 +83,7 @@ def compare(pipe, grid, X, y, fit=None, their_X=None, **settings):
             assert repr(found.tolist()) == repr(expected.tolist())
         elif key.startswith("split") or key.startswith(("mean_t", "std_t")):
             # Patients within the solver's tolerance of each other can swap ranks.
-            ranked = "roc_auc" in key or "average_precision" in key
+            ranked = "roc_auc" in (key[-7:], settings.get("scoring")) or "average_precision" in key
             np.testing.assert_allclose(found, expected, atol=0.015 if ranked else 1e-8, err_msg=key)
     if hasattr(theirs, "best_index_"):
         assert ours.best_index_ == theirs.best_index_
@@ -131,6 +131,16 @@ class TestFastPath:
         scoring = {"r2": "r2"} | {name: f"neg_{name}_error" for name in errors}
         fit = {"last__sample_weight": np.arange(N) % 3}
         compare(pipeline(ridge()), RIDGE_GRID, X, y, fit, scoring=scoring, refit="r2")
+
+    @pytest.mark.parametrize("class_weight", [None, "balanced"])
+    @pytest.mark.parametrize("scoring", ["roc_auc", "balanced_accuracy"])
+    def test_tiny_C_where_the_tolerance_leaves_the_answer_open(self, scoring, class_weight):
+        grid = {"mix__weights": WEIGHTS, "last__C": [1e-4, 1e-3, 1e-2]}
+        compare(pipeline(svc(class_weight=class_weight)), grid, *cohort(), scoring=scoring)
+
+    def test_the_usual_search_calls_libsvm_for_no_candidate(self, monkeypatch):
+        monkeypatch.delattr("kernel_mix.solvers.svm.SVC")
+        compare(pipeline(), {**GRID, "last__C": [1e-3, 0.1, 1, 100]}, *cohort())
 
     def test_groups_and_sample_weights(self):
         fit = {"groups": np.arange(N) // 4, "last__sample_weight": np.linspace(0.2, 3, N)}

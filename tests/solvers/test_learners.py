@@ -79,8 +79,18 @@ def test_intercept_without_free_support_vectors(balanced_by_weights):
     train, test, y = problem(2)
     y = y if balanced_by_weights else np.arange(N) % 2
     weight = N / 2 / np.bincount(y)[y]
-    found = decide(train, test, SVMLearner(y, [0.03, 0.1], weight))
+    found = decide(train, test, SVMLearner(y, [0.03, 0.1], weight, intercept_as_libsvm=True))
     np.testing.assert_allclose(found, svc_decisions(train, test, y, [0.03, 0.1], weight), atol=3e-3)
+
+
+@pytest.mark.usefixtures("without_libsvm")
+def test_by_default_a_loose_intercept_lies_midway_between_the_classes():
+    train, _, y = problem(2)
+    weight = N / 2 / np.bincount(y)[y]
+    coef, intercept = fit_dual(train[0], SVMLearner(y, [1e-4], weight))
+    np.testing.assert_allclose(coef.ravel(), 1e-4 * weight * (2 * y - 1))
+    values = (train[0] @ coef + intercept).ravel()
+    assert values[y == 1].max() + values[y == 0].min() == pytest.approx(0, abs=1e-6)
 
 
 def test_iteration_limit_and_fine_tolerance_hand_over_to_libsvm(monkeypatch):
