@@ -1,7 +1,7 @@
 """Models that preprocess, fuse and tune by themselves."""
 
 from kernel_mix.models.base import KernelMixModel
-from kernel_mix.models.choices import Choices
+from kernel_mix.models.choices import Choices, Subset
 from kernel_mix.models.classifier import KernelMixClassifier
 from kernel_mix.models.gaussian_process import KernelMixGaussianProcessRegressor
 from kernel_mix.models.low_rank import LowRankWarning
@@ -19,4 +19,5 @@ __all__ = [
     "LowRankWarning",
     "Machine",
     "NoveltyWarning",
+    "Subset",
 ]

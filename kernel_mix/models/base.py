@@ -14,7 +14,7 @@ from kernel_mix.combiner.parameters import NestedParameters
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.machines import Machine, MatrixOf, split_by_view
 from kernel_mix.models.novelty import Yardstick, warn_of_novelty
-from kernel_mix.models.weighting import is_seen
+from kernel_mix.models.weighting import seen_kernels
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.threads import row_chunks
 from kernel_mix.runtime.types import Array, Data, FloatArray
@@ -47,13 +47,15 @@ class KernelMixModel(NestedParameters):
         sample_weight: FloatArray | None = None,
         *,
         bank: KernelBank | None = None,
+        machine: Machine | None = None,
     ) -> Self:
         """Fit with settled `choices`. Nothing is tuned or drawn, and no parameter is read.
 
         Given a model's ``schema_``, ``bank_.X``, ``y_``, ``choices_`` and ``sample_weight_``, this
-        rebuilds it. `bank` saves building the kernels of `X` again.
+        rebuilds it. `bank` saves building the kernels of `X` again, and `machine` saves solving for
+        the patients who have every view.
         """
-        vars(self).pop("weights_", None)  # a failed refit must not leave half of the last one
+        self.__dict__.pop("weights_", None)  # a failed refit must not leave half of the last one
         self.schema_, self.choices_, self.y_ = schema, choices, np.array(y)
         self.sample_weight_ = np.ones(len(X)) if sample_weight is None else np.array(sample_weight)
         schema.describe(self)
@@ -62,7 +64,12 @@ class KernelMixModel(NestedParameters):
         self.kernel_names_ = self.bank_.names
         self._machines: dict[bytes, Machine] = {}
         self._yardsticks: dict[str, Yardstick] = {}
-        self._find_machines(np.ones((1, X.shape[1]), dtype=bool))
+        if machine is None:
+            self._find_machines(np.ones((1, X.shape[1]), dtype=bool))
+        else:
+            self._machines[seen_kernels(self.bank_).tobytes()] = machine
+            for m in np.flatnonzero(machine.weights):
+                self._train_matrix(self.kernel_names_[m])
         totals = np.bincount(choices.view_codes, choices.weights)
         self.view_weights_ = pd.Series(totals, pd.Index(X.names, name="view"), name="weight")
         self.weights_ = choices.weights.copy()
@@ -84,8 +91,8 @@ class KernelMixModel(NestedParameters):
         It is the distance to the nearest training patient, over the typical distance between two
         training patients or, if that is larger, the most isolated one's distance to its nearest
         neighbour. A view gets the largest value among its kernels. Ordinary patients score up to
-        about 1, and predictions warn above 1.5. It is NaN for a view that is absent, constant or of
-        weight 0, and for a precomputed block from which the patients' own ``K(x, x)`` is not known.
+        about 1, and predictions warn above 1.5. It is NaN for a view that is absent, constant or
+        of weight 0, and for a precomputed block that leaves patients' own ``K(x, x)`` unknown.
         """
         views = self.read(X, lazy=True)
         return pd.DataFrame(self._apply(views)[1], views.ids, self.view_weights_.index)
@@ -145,7 +152,7 @@ class KernelMixModel(NestedParameters):
         raise NotImplementedError
 
     def _learn_input(self, X: Data, y: Any) -> tuple[InputSchema, Views, Array]:
-        vars(self).pop("weights_", None)
+        self.__dict__.pop("weights_", None)
         schema, views = InputSchema.learn(X, self.views, lazy=self.takes_lazy_blocks)
         if y is None:
             raise ValueError(
@@ -167,7 +174,7 @@ class KernelMixModel(NestedParameters):
 
     def _find_machines(self, present: Array) -> list[tuple[Array, Machine]]:
         patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
-        seen = np.array([is_seen(self.bank_, name) for name in self.kernel_names_])
+        seen = seen_kernels(self.bank_)
         usable = patterns[:, self.choices_.view_codes] & seen
         if not usable.any(axis=1).all():
             unseen = (
@@ -211,12 +218,12 @@ class KernelMixModel(NestedParameters):
             np.fmax(largest, self._yardsticks[name].novelty(self.bank_, name, part, K), out=largest)
             return K
 
-        values = [
+        parts = [
             self.decision_values(partial(watched, rows, part), part.present)
             for rows, part in self._chunks(X)
         ]
         novelty[reliance == 0] = np.nan
-        return np.concatenate(values), novelty, reliance
+        return np.concatenate(parts), novelty, reliance
 
     def _apply_as_table(self, X: Views) -> FloatArray:
         return np.hstack(self._apply(X))

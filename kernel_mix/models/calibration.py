@@ -1,6 +1,7 @@
 """The penalty, offset and temperature, from the fused kernel's out-of-fold decision values."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,9 +68,17 @@ def calibrate(
     the log scale, which varies far less between samples than the best one.
     """
     penalties = PENALTIES[learner]
+    offsets = np.zeros((len(penalties), values.shape[2]))
+    log_priors = np.zeros(values.shape[2])
+    moves_intercept = problem.n_classes and learner == "ridge" and problem.has_every_class
+    if moves_intercept:
+        # A temperature alone cannot make a class rare. So calibrate as if the classes were equally
+        # common, and then add the logarithms of their true shares to the log odds.
+        logs = np.log(np.bincount(problem.y, problem.weights))
+        log_priors = np.diff(logs) if len(logs) == 2 else logs - logs.mean()
+        problem = replace(problem, class_weight="balanced")
     shares, targets = problem.weights / len(problem), problem.targets
-    offsets = np.zeros((len(penalties), targets.shape[1]))
-    if problem.n_classes and learner == "ridge" and problem.has_every_class:
+    if moves_intercept:
         # With more features than patients, new patients drift toward the larger class, however
         # the classes were weighted in training.
         offsets = shares @ (targets - values)
@@ -89,7 +98,8 @@ def calibrate(
 
     scores, best = 1 - errors, int(distances.argmin())
     if score is not None:
-        scores = np.array([score(values[c], temperature(c)) for c in range(len(penalties))])
+        pairs = zip(values, map(temperature, range(len(values))), strict=True)
+        scores = np.array([score(own + t * log_priors, t) for own, t in pairs])
         best = int(np.lexsort((distances, -scores))[0])
     results = {
         "params": [{"penalty": float(penalty)} for penalty in penalties],
@@ -97,4 +107,5 @@ def calibrate(
         "mean_test_score": scores,
         "rank_test_score": rankdata(-np.nan_to_num(scores, nan=-np.inf), "min").astype(np.int32),
     }
-    return Calibration(float(penalties[best]), offsets[best], temperature(best), results)
+    chosen = temperature(best)
+    return Calibration(float(penalties[best]), offsets[best] + chosen * log_priors, chosen, results)

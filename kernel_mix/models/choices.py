@@ -1,13 +1,22 @@
 """The record of what tuning chose, from which a model is fitted without tuning."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernel_mix.bank import KernelBank, KernelPlan
 from kernel_mix.runtime.types import Array, FloatArray
 from kernel_mix.views import Views
+
+
+class Subset(NamedTuple):
+    """What tuning chose for patients who have only the `views` in this mask."""
+
+    views: Array
+    penalty: float
+    offset: FloatArray
+    temperature: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +44,8 @@ class Choices:
         What decision values are divided by to give log odds.
     amplitude : float
         The Gaussian process's factor on the fused kernel.
+    subsets : tuple of Subset
+        The penalty, offset and temperature for some patterns of absent views.
     n_components : int or None
         For a low-rank model, the number of landmarks. Its training patients are then a sample.
     coef, intercept : ndarray or None
@@ -53,6 +64,7 @@ class Choices:
     offset: FloatArray = field(default_factory=lambda: np.zeros(1))
     temperature: float = 1.0
     amplitude: float = 1.0
+    subsets: tuple[Subset, ...] = ()
     n_components: int | None = None
     coef: FloatArray | None = None
     intercept: FloatArray | None = None

@@ -13,8 +13,7 @@ from kernel_mix.models.tuned import TunedModel
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data, FloatArray
 
-#: More classes than this, with under three patients each on average, are taken for numbers.
-_MOST_SPARSE_CLASSES = 20
+_MOST_CLASSES_TO_GUESS = 20
 
 
 class KernelMixClassifier(ClassifierMixin, TunedModel):  # type: ignore[misc]
@@ -160,8 +159,7 @@ class KernelMixClassifier(ClassifierMixin, TunedModel):  # type: ignore[misc]
             classes, codes = np.unique(y, return_inverse=True)
         except TypeError as error:
             raise ValueError("y mixes text and numbers. Give all labels one type.") from error
-        is_sparse = len(classes) > max(_MOST_SPARSE_CLASSES, len(y) / 3)
-        if (is_sparse and y.dtype.kind in "iuf") or (y.dtype.kind == "f" and np.any(y % 1)):
+        if y.dtype.kind in "iuf" and _are_measurements(classes, len(y)):
             raise ValueError(
                 f"Unknown label type: y looks continuous, with {len(classes)} different numbers "
                 f"for {len(y)} patients. Use KernelMixRegressor, or give classes as text."
@@ -207,3 +205,11 @@ class KernelMixClassifier(ClassifierMixin, TunedModel):  # type: ignore[misc]
         return Problem(
             codes, len(self.classes_), self.sample_weight_, np.arange(len(codes)), factors
         )
+
+
+def _are_measurements(values: Array, n_patients: int) -> bool:
+    """Tell the sorted distinct values of a number such as age from class codes."""
+    if np.any(values % 1) or len(values) > max(_MOST_CLASSES_TO_GUESS, n_patients) / 2:
+        return True
+    are_counted_off = values[0] <= 1 and values[-1] < 2 * len(values)
+    return len(values) > _MOST_CLASSES_TO_GUESS and not are_counted_off

@@ -7,18 +7,20 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from kernel_mix.bank import KernelBank
-from kernel_mix.combiner.fusion import learn_weights, weighted_sum
+from kernel_mix.combiner.fusion import learn_weights
 from kernel_mix.models.base import KernelMixModel
 from kernel_mix.models.choices import Choices
-from kernel_mix.models.likelihood import factorize, fit_variances
+from kernel_mix.models.likelihood import factorize, fit_variances, log_likelihood
 from kernel_mix.models.machines import Machine, MatrixOf
 from kernel_mix.models.recipe import plan_recipe
 from kernel_mix.models.weight_setting import read_weights
-from kernel_mix.models.weighting import is_seen
+from kernel_mix.models.weighting import seen_kernels
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.simplex import check_weights
+from kernel_mix.solvers.fusion import weighted_sum
 from kernel_mix.views import Views
 
 
@@ -32,7 +34,7 @@ class KernelMixGaussianProcessRegressor(RegressorMixin, KernelMixModel):  # type
     ----------
     kernels : str, Kernel, function, list or dict, default="auto"
         As in `ConvexKernelCombiner`, but ``"auto"`` gives a numeric view an RBF kernel on normal
-        scores and a linear one on z-scores.
+        scores and another on z-scores.
     weights : "auto", None, sequence, dict, str or WeightLearner, default="auto"
         ``"auto"`` learns them. ``None`` makes the views equal. A number for each view is shared
         equally by its kernels; a number for each kernel, or a weight learner, works too.
@@ -57,10 +59,6 @@ class KernelMixGaussianProcessRegressor(RegressorMixin, KernelMixModel):  # type
         The view's name, or ``view/kernel`` where it has several.
     view_weights_ : pandas.Series
         The sum of each view's weights.
-    amplitude_, noise_ : float
-        The factor on the fused kernel and the noise variance, in the target's squared units.
-    log_marginal_likelihood_value_ : float
-        The log density of the training targets under the fitted model.
 
     Examples
     --------
@@ -107,7 +105,7 @@ class KernelMixGaussianProcessRegressor(RegressorMixin, KernelMixModel):  # type
             fixed = (by_view / np.bincount(codes))[codes]
         if learner is not None:
             fixed = check_weights(learn_weights(learner, bank, y).weights_, len(plans))
-        usable = np.array([is_seen(bank, name) for name in bank.names])
+        usable = seen_kernels(bank)
         weights, amplitude, noise = _maximize(bank, bank.train_matrix, y, usable, fixed)
         choices = replace(choices, weights=weights, amplitude=amplitude, penalty=noise / amplitude)
         return self.fit_chosen(schema, views, y, choices)
@@ -138,12 +136,18 @@ class KernelMixGaussianProcessRegressor(RegressorMixin, KernelMixModel):  # type
 
     @property
     def noise_(self) -> float:
-        """The noise variance."""
+        """The noise variance, in the target's squared units."""
         return self.choices_.amplitude * self.choices_.penalty
+
+    def log_marginal_likelihood(self) -> float:
+        """Return the log density of the training targets under the fitted model."""
+        check_is_fitted(self)
+        y, K = self._encode(self.y_), _fuse(self.bank_, self.bank_.train_matrix, self.weights_)
+        return log_likelihood(np.log([self.amplitude_, self.noise_]), [K], y - y.mean())[0]
 
     def _solve(self, usable: Array) -> Iterator[Machine]:
         y = self._encode(self.y_)
-        seen = np.array([is_seen(self.bank_, name) for name in self.kernel_names_])
+        seen = seen_kernels(self.bank_)
         for mask in usable:
             weights, amplitude, noise = self.choices_.weights, self.amplitude_, self.noise_
             if weights[seen & ~mask].any():
@@ -153,10 +157,6 @@ class KernelMixGaussianProcessRegressor(RegressorMixin, KernelMixModel):  # type
             weights = weights * mask  # a view that nobody had is a kernel of zeros
             factor = factorize(_fuse(self.bank_, self._train_matrix, amplitude * weights), noise)
             alpha = linalg.cho_solve((factor, True), y - y.mean())
-            if np.array_equal(mask, seen):
-                misfit = (y - y.mean()) @ alpha + len(y) * np.log(2 * np.pi)
-                value = -misfit / 2 - np.log(factor.diagonal()).sum()
-                self.log_marginal_likelihood_value_ = float(value)
             coef = amplitude * alpha[:, None]
             yield Machine(weights, coef, np.array([y.mean()]), amplitude, noise)
 

@@ -8,6 +8,7 @@ import numpy as np
 from kernel_mix.bank import KernelBank
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.problem import Problem
+from kernel_mix.models.subsets import nearest_subset, restrict_weights
 from kernel_mix.runtime.types import Array, FloatArray
 from kernel_mix.search.sweep import fit_dual
 from kernel_mix.solvers.fusion import weighted_sum
@@ -44,8 +45,10 @@ def solve_machines(
 ) -> Iterator[Machine]:
     """Yield a machine for each row of `usable`, a mask of the kernels that it may use."""
     for weights, K, scale in fuse_usable(choices, bank, matrix_of, usable):
-        coef, intercept = fit_dual(K, problem.learner(choices.learner, [choices.penalty]))
-        yield Machine(weights, coef * scale, intercept + choices.offset)
+        _, penalty, offset, temperature = nearest_subset(choices, weights)
+        coef, intercept = fit_dual(K, problem.learner(choices.learner, [penalty]))
+        sureness = choices.temperature / temperature  # so that one temperature serves all machines
+        yield Machine(weights, coef * scale * sureness, (intercept + offset) * sureness)
 
 
 def fuse_usable(
@@ -55,8 +58,7 @@ def fuse_usable(
 
     The usable kernels' weights are scaled to sum to 1; if all are 0, they share equally.
     """
-    weighted = usable & (choices.weights > 0)
-    masks = np.where(weighted.any(axis=1, keepdims=True), weighted, usable)
+    masks = restrict_weights(choices.weights, usable) > 0
     base = np.where(choices.weights > 0, choices.weights, 1.0)
     # Kernels that always come together are added up once, so each is built once for all masks.
     used = np.flatnonzero(masks.any(axis=0))

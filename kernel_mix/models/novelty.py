@@ -13,7 +13,7 @@ from kernel_mix.runtime.types import FloatArray
 from kernel_mix.views import Views
 
 #: Novelty above this makes a prediction warn.
-NOVELTY_LIMIT = 2.0
+NOVELTY_LIMIT = 1.5
 
 
 class NoveltyWarning(UserWarning):
@@ -39,7 +39,8 @@ class Yardstick:
         if not fitted.variance:
             return cls(diagonal, np.nan)
         for chunk in row_chunks((len(members),) * 2):
-            D = _squared_distances(fitted, K[members[chunk]], diagonal[chunk], diagonal)
+            rows = _present_columns(fitted, K[members[chunk]])
+            D = _squared_distances(fitted, rows, diagonal[chunk, None], diagonal)
             total += D.sum()
             np.fill_diagonal(D[:, chunk], np.inf)
             loneliest = max(loneliest, D.min(axis=1).max())
@@ -67,26 +68,34 @@ class Yardstick:
             return novelty
         if (own := self.own_diagonal(bank, name, X)) is None:
             return novelty
-        D = _squared_distances(fitted, K[present], own[present], self.diagonal)
-        novelty[present] = np.sqrt(D.min(axis=1) / self.unit)
-        return novelty
+        K = _present_columns(fitted, K)
+        # Subtracting a level diagonal would only round a far patient's tiny entries away.
+        halves = (self.diagonal - self.diagonal[0]) / 2
+        nearest = np.concatenate(
+            [(K[rows] - halves).argmax(axis=1) for rows in row_chunks(K.shape, 1 << 15)]
+        )
+        D = _squared_distances(fitted, K[np.arange(len(K)), nearest], own, self.diagonal[nearest])
+        return np.where(present, np.sqrt(D / self.unit), novelty)
+
+
+def _present_columns(fitted: BaseKernel, K: FloatArray) -> FloatArray:
+    return K if fitted.present.all() else K[:, fitted.present]
 
 
 def _squared_distances(
     fitted: BaseKernel, K: FloatArray, own: FloatArray, diagonal: FloatArray
 ) -> FloatArray:
-    K = K if fitted.present.all() else K[:, fitted.present]
     if isinstance(fitted.kernel, DistanceKernel):
         # In feature space all far patients are equally far, so undo the exponential.
-        return np.asarray(-np.log(np.clip(K / diagonal[0], np.finfo(np.float64).tiny, 1)))
-    return np.asarray(np.maximum(own[:, None] + diagonal - 2 * K, 0))
+        return np.asarray(-np.log(np.clip(K / own, np.finfo(np.float64).tiny, 1)))
+    return np.asarray(np.maximum(own + diagonal - 2 * K, 0))
 
 
 def warn_of_novelty(novelty: FloatArray, X: Views) -> None:
     """Warn of the patients whose `novelty`, shaped (patients, views), is past the limit."""
     far = novelty > NOVELTY_LIMIT
     if far.any():
-        views = (name for name, any_far in zip(X.names, far.any(axis=0), strict=True) if any_far)
+        views = np.array(X.names)[far.any(axis=0)]
         patients = X.ids[far.any(axis=1)]
         warnings.warn(
             f"{len(patients)} of {len(X)} patients ({show_some(patients)}) are far from every "

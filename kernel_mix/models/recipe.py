@@ -38,7 +38,7 @@ _FAMILY = {
     "raw_linear": _Member(True, (ClippedScores(),), prior=0.2),
 }
 # Whatever weights kernels by their fit to the training patients would be fooled by focused ones.
-_UNSUPERVISED = ("rbf", "raw_linear")
+_UNSUPERVISED = {"rbf": _FAMILY["rbf"], "raw_rbf": _Member(False, (ClippedScores(),))}
 
 
 def plan_recipe(
@@ -50,7 +50,6 @@ def plan_recipe(
     held-out patients.
     """
     preprocess, named = _given_preprocessing(preprocess)
-    labels = list(_FAMILY) if held_out else _UNSUPERVISED
     plans, priors = [], []
     for plan in plan_kernels(X, kernels, preprocess, psd_tol):
         block, _ = X.source(plan.view)
@@ -68,7 +67,7 @@ def plan_recipe(
         elif X.shape[1] > MANY_VIEWS:
             members, plan = {}, replace(plan, steps=(NormalScores(),) if free_steps else plan.steps)
         elif free_steps:
-            members = {label: _FAMILY[label] for label in labels}
+            members = _FAMILY if held_out else _UNSUPERVISED
         else:
             members = {"linear": _Member(True, plan.steps), "rbf": _Member(False, plan.steps)}
         for label, member in members.items():

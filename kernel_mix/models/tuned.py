@@ -150,6 +150,9 @@ class TunedModel(KernelMixModel):
 
         return score
 
+    def _check_scored(self, X: Data, y: Any, sample_weight: Any) -> Data:
+        return super()._check_scored(X, y, sample_weight) if self._held_out is None else X
+
     def _decide(self, X: Data) -> FloatArray:
         return super()._decide(X) if self._held_out is None else self._held_out
 

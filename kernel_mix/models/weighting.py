@@ -15,7 +15,8 @@ from kernel_mix.views import Views
 
 _PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
 _N_FOLDS = 3
-_MOST_PATIENTS = 1200
+#: Comparing kernels, or subsets of views, takes no more training patients than this.
+MOST_PATIENTS = 1200
 #: Held-out errors are not independent, so their likelihood is taken to the power 1 over this.
 _CAUTION = 3.0
 #: No kernel falls below this share of its prior, so that each still watches for novel patients.
@@ -41,14 +42,14 @@ class Ratings:
         sums, counts = np.zeros((n_kernels, n_penalties, len(rows), n_outputs)), np.zeros(len(rows))
         for part in parts:
             places = np.searchsorted(rows, part.rows)
-            np.add.at(sums, (slice(None), slice(None), places), part.sums)
+            np.add.at(np.moveaxis(sums, 2, 0), places, np.moveaxis(part.sums, 2, 0))
             np.add.at(counts, places, part.counts)
         return cls(rows, sums, counts, np.mean([part.variances for part in parts], axis=0))
 
 
-def is_seen(bank: KernelBank, name: str) -> bool:
-    """Whether any training patient of `bank` has a kernel's view."""
-    return bool((bank.X.source(bank.view_of(name))[1] >= 0).any())
+def seen_kernels(bank: KernelBank) -> Array:
+    """Return, for each kernel of `bank`, whether any training patient has its view."""
+    return np.array([(bank.X.source(bank.view_of(name))[1] >= 0).any() for name in bank.names])
 
 
 def rate_kernels(
@@ -56,7 +57,7 @@ def rate_kernels(
 ) -> Ratings | None:
     """Cross-validate a ridge on each `wanted` kernel, within the patients `rows`, if they allow."""
     rng = np.random.default_rng(seed)
-    rows = rows[thin(problem[rows], _MOST_PATIENTS, rng)]
+    rows = rows[thin(problem[rows], MOST_PATIENTS, rng)]
     parts = []
     for inner_train, inner_test in deal_folds(problem[rows], _N_FOLDS, rng):
         train, test = rows[inner_train], rows[inner_test]
@@ -65,9 +66,9 @@ def rate_kernels(
         sums = np.zeros((len(wanted), len(_PENALTIES), *problem[test].targets.shape))
         variances = np.zeros(len(wanted))
         mean = np.average(problem[train].targets, axis=0, weights=problem[train].weights)
-        for m, name in enumerate(bank.names):
-            if not (wanted[m] and is_seen(bank, name)):
-                continue
+        names = bank.names
+        for m in np.flatnonzero(wanted & seen_kernels(bank)):
+            name = names[m]
             K = bank.train_matrix(name)
             variances[m] = bank[name].variance
             if variances[m]:

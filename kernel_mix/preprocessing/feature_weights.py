@@ -7,7 +7,7 @@ import numpy as np
 
 from kernel_mix.preprocessing.base import Step
 from kernel_mix.preprocessing.scaling import Standardize
-from kernel_mix.runtime.types import Data
+from kernel_mix.runtime.types import Data, FloatArray
 from kernel_mix.weights._targets import target_columns
 
 _ROUNDING = 1e-20  # a share of variance that is only the square of a rounding error
@@ -43,7 +43,9 @@ class FeatureWeights(Step):
     array([1. , 0.5])
     """
 
+    columnwise = True
     uses_target = True
+    factors_: FloatArray
 
     def __init__(self, power: float = 2.0, target: str = "auto") -> None:
         self.power = power

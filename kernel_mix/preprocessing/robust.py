@@ -28,6 +28,8 @@ class NormalScores(Quantile):
     array([-0.674,  0.   ,  0.674])
     """
 
+    columnwise = True
+
     def apply(self, X: Data) -> Data:
         """Return normal scores."""
         scores = super().apply(X)
@@ -54,6 +56,7 @@ class ClippedScores(Standardize):
     array([ 2., 10.])
     """
 
+    columnwise = True
     center = True
 
     def __init__(self, limit: float = 10.0) -> None:
