@@ -19,7 +19,7 @@ from kernel_mix.io.model_file.patients import (
 )
 from kernel_mix.io.model_file.records import Invalid, Record, Unstorable, require
 from kernel_mix.kernels import Kernel
-from kernel_mix.models import Choices, KernelMixModel, Machine
+from kernel_mix.models import Choices, KernelMixModel, Machine, Subset
 from kernel_mix.preprocessing import Step
 from kernel_mix.runtime.types import Array
 from kernel_mix.views import Views
@@ -64,14 +64,13 @@ def describe_model(model: KernelMixModel) -> Record:
             offset=choices.offset,
             temperature=choices.temperature,
             amplitude=choices.amplitude,
+            subsets=[
+                Record(views=s.views, penalty=s.penalty, offset=s.offset, temperature=s.temperature)
+                for s in choices.subsets
+            ],
         ),
         low_rank=None if choices.n_components is None else low_rank,
-        solution=Record(
-            weights=machine.weights,
-            coef=machine.coef,
-            intercept=machine.intercept,
-            log_likelihood=getattr(model, "log_marginal_likelihood_value_", None),
-        ),
+        solution=Record(weights=machine.weights, coef=machine.coef, intercept=machine.intercept),
         checks=describe_checks(model.bank_, machine),
     )
 
@@ -125,16 +124,9 @@ def read_model(record: Record) -> tuple[KernelMixModel, list[str]]:
     require(columns.keys() == held, "the precomputed views are not those of the kernels")
     check_work(X, choices.plans)
 
-    solution = record.take("solution", Record)
-    machine = _read_machine(solution, choices, len(X), n_classes)
-    model._solve = lambda usable: [  # TEMPORARY
-        machine for _ in [[model._train_matrix(model.kernel_names_[m]) for m in np.flatnonzero(machine.weights)]]
-    ]
-    model.fit_chosen(schema, X, y, choices, sample_weight)
-    del model._solve
+    machine = _read_machine(record.take("solution", Record), choices, len(X), n_classes)
+    model.fit_chosen(schema, X, y, choices, sample_weight, machine=machine)
     model.bank_._reader._columns.update(columns)
-    if choices.learner == "gp":
-        model.log_marginal_likelihood_value_ = solution.number("log_likelihood")
     return model, failed_checks(model.bank_, machine, record.items_of("checks", Record))
 
 
@@ -163,13 +155,19 @@ def _read_choices(record: Record, X: Views, n_classes: int) -> Choices:
 
     fusion = record.take("fusion", Record).only("normalize", "on_indefinite", "psd_tol")
     learner = record.take("learner", Record)
-    learner.only("name", "penalty", "class_weights", "offset", "temperature", "amplitude")
+    learner.only("name", "penalty", "class_weights", "offset", "temperature", "amplitude", "subsets")
     class_weights = None
     if learner.take("class_weights") is not None:
         class_weights = learner.floats("class_weights", n_classes, least=_TINY)
         require(n_classes, "a regression has class weights")
-    offset = learner.floats("offset", None)
-    require(len(offset) in (1, _count_outputs(n_classes)), "'offset' has the wrong length")
+    n_outputs = _count_outputs(n_classes)
+    subsets = tuple(
+        Subset(
+            subset.only("views", "penalty", "offset", "temperature").array("views", "b", X.shape[1]),
+            **_read_calibration(subset, n_outputs),
+        )
+        for subset in learner.items_of("subsets", Record)
+    )
     is_gp = record["kind"] == "gaussian_process"
     return Choices(
         plans,
@@ -178,13 +176,22 @@ def _read_choices(record: Record, X: Views, n_classes: int) -> Choices:
         psd_tol=fusion.number("psd_tol", least=0),
         learner=learner.choice("name", ("gp",) if is_gp else ("ridge", "svm")),
         weights=weights,
-        penalty=learner.number("penalty", least=_TINY),
         class_weights=class_weights,
-        offset=offset,
-        temperature=learner.number("temperature", least=_TINY),
+        subsets=subsets,
         amplitude=learner.number("amplitude", least=_TINY),
-        **_read_low_rank(record.take("low_rank", Record, None), len(X), _count_outputs(n_classes)),
+        **_read_low_rank(record.take("low_rank", Record, None), len(X), n_outputs),
+        **_read_calibration(learner, n_outputs),
     )
+
+
+def _read_calibration(record: Record, n_outputs: int) -> dict[str, Any]:
+    offset = record.floats("offset", None)
+    require(len(offset) in (1, n_outputs), "'offset' has the wrong length")
+    return {
+        "penalty": record.number("penalty", least=_TINY),
+        "offset": offset,
+        "temperature": record.number("temperature", least=_TINY),
+    }
 
 
 def _read_low_rank(record: Record | None, n_patients: int, n_outputs: int) -> dict[str, Any]:
@@ -212,7 +219,7 @@ def _require_convex(weights: Array) -> None:
 
 
 def _read_machine(record: Record, choices: Choices, n_patients: int, n_classes: int) -> Machine:
-    record.only("weights", "coef", "intercept", "log_likelihood")
+    record.only("weights", "coef", "intercept")
     weights = record.floats("weights", len(choices.plans), least=0)
     _require_convex(weights)
     n_outputs = _count_outputs(n_classes)
