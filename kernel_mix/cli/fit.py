@@ -13,7 +13,14 @@ from kernel_mix.cli import files, outputs, workers
 from kernel_mix.cli.console import Console
 from kernel_mix.cli.memo import Memo
 from kernel_mix.cli.parser import UsageError
-from kernel_mix.cli.settings import KernelOptions, Task, choose_task, for_parts, read_weights
+from kernel_mix.cli.settings import (
+    KernelOptions,
+    Task,
+    check_folds,
+    choose_task,
+    for_parts,
+    read_weights,
+)
 from kernel_mix.cli.summary import print_summary
 from kernel_mix.evaluation import Evaluation, evaluate
 from kernel_mix.evaluation.nested import BASELINES
@@ -68,6 +75,7 @@ def analyse(args: Namespace, console: Console) -> Outcome:
         assert cohort.y is not None
         task = choose_task(cohort.y, args.task)
         console.log(task.reason)
+        check_folds(task, cohort.groups, args.folds)
 
         X, parts = _split(cohort, args.split, sets)
         kernels, preprocess = options.for_cohort(cohort)

@@ -57,6 +57,23 @@ def choose_task(y: pd.Series, asked: str | None) -> Task:
     return Task(name == "classification", y, reason)
 
 
+def check_folds(task: Task, groups: pd.Series | None, folds: int | None) -> None:
+    """Refuse, before any fit, a cohort that cannot be dealt into these folds."""
+    counts = {"patients": len(task.y)} if groups is None else {"groups": groups.nunique()}
+    if task.is_classification:
+        sizes = task.y.value_counts()
+        if len(lonely := sizes.index[sizes < 2]):
+            raise ValueError(
+                f"Of the {len(sizes):,} classes of {task.y.name!r}, {show_some(lonely)} each have "
+                "one patient, who cannot be both learned from and held out. Merge rare classes, "
+                "or leave one out with --missing labels=CLASS. For numbers, use --task regression."
+            )
+        counts[f"patients of class {str(sizes.index[-1])!r}"] = sizes.iloc[-1]
+    what = min(counts, key=lambda name: counts[name])
+    if folds is not None and 2 <= counts[what] < folds:
+        raise ValueError(f"There are only {counts[what]} {what}. Use --folds {counts[what]}.")
+
+
 def as_classes(y: pd.Series) -> pd.Series:
     """Return numbers, such as the doses 0.5 and 1, as the names of classes."""
     return y.map(show_number, na_action="ignore").astype(object)

@@ -26,6 +26,18 @@ def number(value: float, decimals: int = 3) -> str:
     return f"{value:z,.{decimals}f}"
 
 
+def percent(share: float) -> str:
+    """Write a share in whole percent, but never round it to all or nothing.
+
+    Examples
+    --------
+    >>> [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)]
+    ['0%', '<1%', '50%', '>99%', '100%']
+    """
+    text = "n/a" if math.isnan(share) else f"{share:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < share < 1 else text
+
+
 def decimals_for(values: pd.Series) -> int:
     """Return the decimals that show three digits of the largest value, which may be tiny."""
     largest = values.abs().max()

@@ -12,7 +12,7 @@ from kernel_mix.plot.style import view_colors
 from kernel_mix.report.analysis import Analysis
 from kernel_mix.report.figures import MOST_VIEWS, Figure
 from kernel_mix.report.methods import describe_model, describe_software
-from kernel_mix.report.numbers import decimals_for, eigenvalue, interval, number
+from kernel_mix.report.numbers import decimals_for, eigenvalue, interval, number, percent
 from kernel_mix.runtime.extras import import_extra
 
 _TOP = 20
@@ -33,7 +33,7 @@ def render_page(analysis: Analysis, figures: Mapping[str, Figure]) -> str:
     environment.filters.update(
         number=number,
         count="{:,.0f}".format,
-        percent=lambda share: "n/a" if pd.isna(share) else f"{share:.0%}",
+        percent=percent,
         base64=lambda content: b64encode(content).decode(),
         basename=os.path.basename,
         rows=_rows,
