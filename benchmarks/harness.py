@@ -28,7 +28,7 @@ def peak_megabytes(work):
 
 
 def show_time(value):
-    return f"{value * 1e3:.3g} ms" if value < 1 else f"{value:.3g} s"
+    return f"{value * 1e3:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
 def verdict(target, met):

@@ -48,6 +48,7 @@ def test_only_the_public_part_of_scikit_learn_is_imported():
         f"{path.name} imports {'.'.join(name)}"
         for path, name in imports()
         if name[0] == "sklearn" and any(part.startswith("_") for part in name)
+        if name[-1] != "_safe_indexing"  # in scikit-learn's API reference, despite its name
     ]
     assert private == []
 

@@ -247,13 +247,17 @@ class KernelBank:
         ).ravel()
 
     def _pairwise(self, plan: KernelPlan, stage: Stage) -> Pairwise:
-        return Pairwise(self._reader, plan, stage, self.cache)
+        return Pairwise(self._reader, plan, stage, self.cache, lambda: self._settings(plan))
 
     def _fingerprint(self, setting: Any, skip: tuple[str, ...] = ()) -> Hashable:
         """Hundreds of pathway views share one kernel object, one tuple of steps and one `y`."""
         if id(setting) not in self._fingerprints:
             self._fingerprints[id(setting)] = fingerprint(setting, skip)
         return self._fingerprints[id(setting)]
+
+    def _settings(self, plan: KernelPlan) -> Hashable:
+        cheap = plan.kernel.finish_parameters
+        return self._fingerprint(plan.steps), self._fingerprint(plan.kernel, cheap)
 
     def _keys(self, plan: KernelPlan, block: Block) -> tuple[Hashable, Hashable]:
         """Return the cache keys of a kernel's stage, and of the whole fit."""
@@ -264,8 +268,7 @@ class KernelBank:
         stage_key = (
             block.digest,
             self.X.source(plan.view)[1].tobytes(),
-            self._fingerprint(plan.steps),
-            self._fingerprint(kernel, cheap),
+            self._settings(plan),
             self._fingerprint(self._reader.y) if uses_target else None,
         )
         finish = fingerprint([getattr(kernel, parameter) for parameter in cheap])

@@ -66,8 +66,10 @@ def refuse_cells(features: Features, view: str, *, empty: bool, advice: str = ""
     """Name the first infinite cell, or with `empty` the first one that is NaN or infinite."""
     values, columns = features.values, features.columns
     if isinstance(values, pd.DataFrame):
-        bad = values.isin([np.inf, -np.inf]) | (values.isna() if empty else False)
-        rows, positions = np.nonzero(bad.to_numpy())
+        bad = values.isna().to_numpy() & empty
+        floats = np.array([dtype.kind == "f" for dtype in values.dtypes])
+        bad[:, floats] |= np.isinf(values.iloc[:, floats].to_numpy(np.float64, na_value=np.nan))
+        rows, positions = np.nonzero(bad)
         values = values.iloc
     elif values.dtype.kind != "f":
         return

@@ -17,6 +17,7 @@ from scipy import sparse as sp
 _SCALARS = (str, bytes, int, float, complex, bool, type(None), np.generic)
 _CONTAINER_WRITES = {"append", "add", "update", "extend", "setdefault"}
 _MAX_DEPTH = 12
+_LONG = 1000
 
 
 class _Identity:
@@ -43,7 +44,7 @@ def fingerprint(value: Any, skip: tuple[str, ...] = (), depth: int = 0) -> Hasha
     if depth > _MAX_DEPTH or isinstance(value, type | ModuleType):
         return _Identity(value)
     if isinstance(value, list | tuple):
-        return type(value), *map(inner, value)
+        return (type(value), *map(inner, value)) if len(value) <= _LONG else _content_key(value)
     if isinstance(value, dict):
         return dict, *((inner(key), inner(item)) for key, item in value.items())
     if isinstance(value, partial):
@@ -57,7 +58,17 @@ def fingerprint(value: Any, skip: tuple[str, ...] = (), depth: int = 0) -> Hasha
             name: item for name, item in value.get_params(False).items() if name not in skip
         }
         return _Identity(type(value)), inner(settings), inner(_own_methods(type(value)))
+    return _content_key(value)
+
+
+def _content_key(value: Any) -> Hashable:
     try:
+        # joblib pickles in Python, which takes seconds on a gene network's edge list.
+        if isinstance(value, pd.DataFrame):
+            cells = pd.util.hash_pandas_object(value).to_numpy()
+            value = (list(value.columns), list(value.dtypes), cells)
+        elif isinstance(value, list | tuple):
+            value = pickle.dumps(value)
         return _Identity(type(value)), joblib.hash(value, "sha1")
     except (pickle.PicklingError, TypeError, AttributeError):
         return _Identity(value)

@@ -1,6 +1,6 @@
 """A kernel's costly step, computed once a fold, or once a cohort where folds do not matter."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from kernel_mix.bank.base_kernel import Stage
 from kernel_mix.bank.cache import CACHE, cache_budget
 from kernel_mix.bank.features import kernel_input, read_features
-from kernel_mix.bank.fingerprint import fingerprint
 from kernel_mix.bank.plan import KernelPlan
 from kernel_mix.bank.reader import Reader
 from kernel_mix.kernels import Precomputed
@@ -29,6 +28,8 @@ class Pairwise:
     plan: KernelPlan
     stage: Stage
     cache: bool
+    #: Gives the fingerprint of the steps and of what the costly step takes from the kernel.
+    settings: Callable[[], Hashable]
 
     @property
     def _block(self) -> Block:
@@ -98,12 +99,7 @@ class Pairwise:
             and 8 * len(block) ** 2 <= cache_budget() / 8
         ):
             return None
-        kernel = self.plan.kernel
-        key = (
-            block.digest,
-            fingerprint(self.plan.steps),
-            fingerprint(kernel, kernel.finish_parameters),
-        )
+        key = (block.digest, self.settings())
         whole = CACHE.get(key)
         if whole is None and build:
             whole = self._measure_cohort()

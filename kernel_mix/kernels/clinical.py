@@ -117,7 +117,7 @@ def _read(column: pd.Series, nominal: bool, levels: pd.Index | None) -> Array:
     if nominal:
         cells = column.to_numpy(dtype=object)
     elif levels is not None:
-        codes = levels.get_indexer(column.astype(object))
+        codes = levels.get_indexer(column.to_numpy(object))
         if len(unknown := column[(codes < 0) & column.notna().to_numpy()]):
             raise ValueError(
                 f"Column {column.name!r} has levels with no place in its order: "

@@ -106,7 +106,7 @@ def _from_unnamed_table(rows: Any, name: str) -> Block:
 def _from_frame(frame: pd.DataFrame, name: str) -> Block:
     _check_matrix(frame, name)
     labels, columns = (axis.to_flat_index().copy(deep=True) for axis in frame.axes)
-    dtypes = set(frame.dtypes)
+    dtypes = frame.dtypes.unique()
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return Block(np.array(frame.to_numpy(np.result_type(*dtypes)), order="C"), labels, columns)
     if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
@@ -156,7 +156,7 @@ def _check_matrix(matrix: Data, name: str) -> None:
             f"View {name!r} has shape {matrix.shape}. Expected a matrix with a row a patient "
             "and at least one column; for a single feature, use reshape(-1, 1)."
         )
-    dtypes = set(matrix.dtypes) if isinstance(matrix, pd.DataFrame) else {matrix.dtype}
+    dtypes = matrix.dtypes.unique() if isinstance(matrix, pd.DataFrame) else [matrix.dtype]
     if any(dtype.kind == "c" for dtype in dtypes):
         raise ValueError(f"Complex data not supported: view {name!r} must hold real numbers.")
 

@@ -411,3 +411,10 @@ def test_repeated_predictions_of_one_patient_agree_with_the_batch():
 def test_too_many_patients_are_refused_before_allocating():
     with pytest.raises(TooLargeError, match=r"8,000\.0 GB each.*KernelMixFeatures"):
         ConvexKernelCombiner().fit(np.zeros((10**6, 1)))
+
+
+def test_clinical_tables_with_arrow_text_and_interval_levels():
+    table = pd.DataFrame({"sex": list("fmf"), "age": pd.cut([30, 50, 70], [20, 40, 60, 80])})
+    table["sex"] = table["sex"].astype("string[pyarrow]")
+    expected = [[1, 0.25, 0.5], [0.25, 1, 0.25], [0.5, 0.25, 1]]
+    assert_allclose(ConvexKernelCombiner().fit_transform([table]), expected)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from sklearn.preprocessing import QuantileTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kernel_mix.preprocessing import CLR, Log1p, LogCPM, Quantile, Standardize
@@ -32,11 +32,13 @@ def test_constant_and_unseen_features_stay_silent_for_new_patients(step, n):
     assert_array_equal(step.transform([[0.2, 5, 9]]), step.transform(train[:1]))
 
 
-def test_quantile_equals_scikit_learn_and_gives_ties_their_middle_rank():
+def test_quantile_interpolates_and_gives_ties_their_middle_rank():
     train, new = np.random.default_rng(0).lognormal(size=(2, 300, 4))
     train[:50, 0] = np.nan
-    expected = QuantileTransformer(n_quantiles=128).fit(train).transform(new)
-    assert_allclose(Quantile().fit(train).transform(new), expected, atol=1e-12)
+    levels = np.linspace(0, 1, 128)
+    knots = np.nanquantile(train, levels, axis=0)
+    expected = [np.interp(new[:, j], knots[:, j], levels) for j in range(4)]
+    assert_allclose(Quantile().fit(train).transform(new).T, expected, atol=1e-12)
     assert_allclose(Quantile().fit_transform(COUNTS), (stats.rankdata(COUNTS, axis=0) - 1) / 29)
 
 
