@@ -104,7 +104,7 @@ def make_loss(target: Target) -> Loss:
         def logistic(f: FloatArray) -> tuple[float, FloatArray]:
             logs = special.log_softmax(class_scores(f), axis=1)
             gradient = weights * (np.exp(logs) - members)
-            return -np.vdot(weights * members, logs), gradient[:, -f.shape[1] :]
+            return -float(np.vdot(weights * members, logs)), gradient[:, -f.shape[1] :]
 
         return logistic
     if target.task == "regression":

@@ -136,9 +136,9 @@ def describe_methods(study: Study, metric: Metric, by_fold: bool, confidence: fl
         "resampled t statistic of Nadeau and Bengio (2003), and are never narrower than a "
         "bootstrap of the out-of-fold predictions gives"
         if by_fold
-        else f"The score is the {metric.label} of the pooled out-of-fold predictions, as some folds "
-        f"are too small to have their own. The {level} come from a bootstrap of those predictions, "
-        "widened for the overlap between training sets"
+        else f"The score is the {metric.label} of the pooled out-of-fold predictions, as some "
+        f"folds are too small to have their own. The {level} come from a bootstrap of those "
+        "predictions, widened for the overlap between training sets"
     )
     if metric.is_share:
         sentences.append("A score's interval is also at least as wide as Wilson's")

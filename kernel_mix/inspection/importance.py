@@ -177,7 +177,7 @@ class Permutations:
         return self.labelled(pd.DataFrame(rows, index, ["importance", "std", "n_patients"]))
 
     def is_too_slow(self, view: str, units: Units, n_repeats: int) -> bool:
-        """Whether the view's kernels would be built again more often than `REBUILD_LIMIT` allows."""
+        """Whether the view's kernels would be built more often than `REBUILD_LIMIT` allows."""
         if not self.shuffler.matters(view) or self.shuffler.can_update(view):
             return False
         training = self.anatomy.bank.X

@@ -185,7 +185,7 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 
     @available_if(lambda self: self.outputs.probabilities is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, rows: Array) -> FloatArray:
-        return self.outputs.rankings[rows]
+        return np.asarray(self.outputs.rankings[rows])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

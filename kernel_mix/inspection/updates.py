@@ -81,7 +81,7 @@ class KernelUpdate:
         sizes = np.array([len(columns) for columns in sets])
         left = sizes > 0
         if (singles := np.flatnonzero(sizes == 1)).size and self._has_series:
-            columns = np.concatenate([sets[position] for position in singles])
+            columns = np.concatenate([sets[position] for position in singles.tolist()])
             pulls = self._pulls()
 
             def add_chunk(chunk: slice) -> None:
@@ -91,7 +91,7 @@ class KernelUpdate:
 
             cells = changes[0].size
             run_in_threads(add_chunk, row_chunks((len(singles), cells), max(1 << 16, 48 * cells)))
-        for position in np.flatnonzero(left):
+        for position in np.flatnonzero(left).tolist():
             changes[position] += self._by_rows(sets[position])
 
     @property

@@ -103,7 +103,7 @@ def similarity(table: pd.DataFrame, *, ax: "Axes | None" = None) -> Axes:
     color_bar(ax, ax.imshow(values, "Greys", vmin=0, vmax=1), "cosine of centred kernels")
     size, places = min(size_for(ax, len(texts), v) for v in (True, False)), np.arange(len(texts))
     ax.set_yticks(places, texts, fontsize=size)
-    turn = {"rotation": 45 if is_small else 90, "rotation_mode": "anchor"}
+    turn: dict[str, Any] = {"rotation": 45 if is_small else 90, "rotation_mode": "anchor"}
     ax.set_xticks(
         places, texts, fontsize=size, ha="right", va="top" if is_small else "center", **turn
     )

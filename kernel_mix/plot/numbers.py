@@ -188,7 +188,7 @@ def _class_columns(result: Evaluation, *kinds: str) -> dict[Any, tuple[Array, Ar
 
 
 def roc(result: Evaluation) -> pd.DataFrame:
-    """Return the ROC curve of the pooled out-of-fold predictions, for each class against the rest."""
+    """Return each class's ROC curve against the rest, from pooled out-of-fold predictions."""
     names = ["false_positive_rate", "true_positive_rate", "threshold"]
     curves = {
         name: pd.DataFrame(dict(zip(names, roc_curve(*columns), strict=True)))

@@ -77,21 +77,20 @@ def _triangle(
     ax: "Axes | None", weights: FloatArray, scores: FloatArray, texts: list[str], colors: list[str]
 ) -> Axes:
     ax, points = new_axes(ax, 6, 4.6), weights @ _CORNERS
+    x, y = points.T
     ax.fill(*_CORNERS.T, fill=False, edgecolor=GREY, linewidth=0.8, zorder=2)
-    shades: dict[str, Any] = {"cmap": "cividis", "vmin": scores.min(), "vmax": scores.max()}
+    shades: dict[str, Any] = {"cmap": "viridis", "vmin": scores.min(), "vmax": scores.max()}
     if np.linalg.matrix_rank(points - points[0], tol=1e-9) == 2:
-        ax.tripcolor(*points.T, scores, shading="gouraud", rasterized=True, **shades)
+        ax.tripcolor(x, y, scores, shading="gouraud", rasterized=True, **shades)
     size = min(30, 1500 / len(scores))
-    dots = ax.scatter(
-        *points.T, size, scores, edgecolors="white", linewidths=0.4, zorder=3, **shades
-    )
+    dots = ax.scatter(x, y, size, scores, edgecolors="white", linewidths=0.4, zorder=3, **shades)
     color_bar(ax, dots, _SCORE)
     _mark_best(ax, *points[scores.argmax()])
     outward = _CORNERS + 0.075 * (_CORNERS - _CORNERS.mean(axis=0))
-    ax.scatter(*outward.T, 50, colors, marker="s")
+    ax.scatter(outward[:, 0], outward[:, 1], 50, colors, marker="s")
     places = (-0.06, -0.1, "left"), (1.06, -0.1, "right"), (0.5, 0.97, "center")
-    for text, (x, y, side) in zip(texts, places, strict=True):
-        ax.text(x, y, text, ha=side, va="center", size=9)
+    for text, (across, up, side) in zip(texts, places, strict=True):
+        ax.text(across, up, text, ha=side, va="center", size=9)
     ax.set(xlim=(-0.08, 1.08), ylim=(-0.14, 1.01), aspect="equal")
     ax.set_axis_off()
     return ax
@@ -102,7 +101,8 @@ def _profiles(
 ) -> Axes:
     named = np.sort(np.argsort(-weights[scores.argmax()], kind="stable")[:_MOST_PROFILES])
     ax = new_axes(ax, 5.4 + label_inches(texts, 9), 3.8)
-    lines, others = [], []
+    lines: list[Any] = []
+    others = []
     for kernel, column in enumerate(weights.T):
         levels = column.round(9)
         if (
