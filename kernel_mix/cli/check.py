@@ -6,11 +6,11 @@ import numpy as np
 
 from kernel_mix.cli import files
 from kernel_mix.cli.console import Console
-from kernel_mix.cli.settings import KernelOptions, choose_task
+from kernel_mix.cli.settings import KernelOptions, check_folds, choose_task
 from kernel_mix.combiner import ConvexKernelCombiner
 from kernel_mix.inspection import kernel_similarity
 from kernel_mix.io import Cohort
-from kernel_mix.report.numbers import eigenvalue, number
+from kernel_mix.report.numbers import counted, eigenvalue, number
 
 #: Kernels of features are tested on a sample of this size; a matrix from a file, whole.
 _MOST_PATIENTS = 2000
@@ -26,6 +26,7 @@ def run(args: Namespace, console: Console) -> None:
         task = choose_task(y, args.task)
         y = task.y
         console.say(task.reason)
+        check_folds(task, cohort.groups)
     if cohort.groups is not None:
         console.say(f"{cohort.groups.name} has {cohort.groups.nunique():,} groups.")
     console.say()
@@ -54,7 +55,7 @@ def _describe(cohort: Cohort, view: str) -> list[str]:
     n_constant = (np.fmin.reduce(values) == np.fmax.reduce(values)).sum()
     n_constant += np.isnan(values).all(axis=0).sum()
     n_constant += sum(len(levels) < 2 for levels in layout["levels"].values())
-    holds = f"{len(layout['levels']):,} text columns" if layout["levels"] else "numbers"
+    holds = counted(len(layout["levels"]), "text column") if layout["levels"] else "numbers"
     spread = (known.min(), known.mean(), known.max()) if known.size else (np.nan,) * 3
     return [
         view,

@@ -10,6 +10,7 @@ from typing import Any
 from kernel_mix.cli.console import Console
 from kernel_mix.cli.parser import CHOOSING, READING, UsageError
 from kernel_mix.io import Cohort, Source, read_cohort
+from kernel_mix.report.numbers import counted
 from kernel_mix.runtime.messages import show_some
 
 #: Options call other files by the first two names, and tables have rows of the others.
@@ -119,7 +120,7 @@ def account_for(cohort: Cohort, dropped_unlabelled: bool = True) -> str:
     for file in cohort.files:
         lost = f": {show_some(file.lost, 3)}" if file.lost else ""
         lines += [f"  {file}{lost}", *(f"    {note}" for note in file.notes)]
-    counts = [f"{len(cohort.X):,} patients"]
+    counts = [counted(len(cohort.X), "patient")]
     if n_partial := (~cohort.X.present.all(axis=1)).sum():
         counts.append(f"{n_partial:,} of them lack a view and are kept")
     if cohort.without_target and dropped_unlabelled:

@@ -86,7 +86,8 @@ def analyse(args: Namespace, console: Console) -> Outcome:
         )
         # One fit comes first, as it meets a faulty kernel sooner than the folds would.
         console.log("Choosing weights and penalty on all patients")
-        fitted = clone(model).set_params(n_jobs=args.jobs, verbose=int(console.shows_progress))
+        n_jobs = workers.folds_at_once(X, args.jobs, args.scheduler)
+        fitted = clone(model).set_params(n_jobs=n_jobs, verbose=int(console.shows_progress))
         fitted.fit(X, task.y, groups=cohort.groups).set_params(n_jobs=None, verbose=0)
         console.log("Cross-validating that procedure beside its baselines")
         with workers.processes(args.jobs):

@@ -21,7 +21,7 @@ from kernel_mix.io import Cohort, load_model, read_cohort
 from kernel_mix.io.atomic import atomic_file, check_file
 from kernel_mix.io.spelling import fold
 from kernel_mix.models import NOVELTY_LIMIT, KernelMixGaussianProcessRegressor, NoveltyWarning
-from kernel_mix.report.numbers import interval, number, readable_metrics
+from kernel_mix.report.numbers import counted, decimals_for, interval, number, readable_metrics
 from kernel_mix.report.spreadsheet import write_csv
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array
@@ -47,21 +47,15 @@ def run(args: Namespace, console: Console) -> None:
     table["in_training"] = False if args.reused_ids else _seen(cohort, memo)
     scores = None if cohort.y is None else _score(table, model, cohort, console)
     if args.scores is not None and scores is None:
-        raise ValueError("--scores has nothing to write: no new patient has an outcome.")
+        raise ValueError("--scores has nothing to write. Leave it out to get the predictions.")
 
     with ExitStack() as drafts:
         for out, content in ((args.out, table), (args.scores, scores)):
             if out is not None:
                 write_csv(content, drafts.enter_context(atomic_file(out, overwrite=args.force)))
     if scores is not None:
-        console.say(f"\nScores on {scores['n_patients'].iloc[0]:,} new patients:\n")
-        rows = [
-            [str(name), number(row.score), interval(row.low, row.high)]
-            for name, row in scores.iterrows()
-        ]
-        console.table(["", "score", "95% interval"], rows)
-        console.say()
-    console.say(f"Predictions for {len(table):,} patients: {args.out}")
+        _print_scores(scores, console)
+    console.say(f"Predictions for {counted(len(table), 'patient')}: {args.out}")
 
 
 def _check_options(args: Namespace, model: Path) -> None:
@@ -156,7 +150,8 @@ def _score(
             f"{n_seen:,} patients were in the training data, by id or group, and are not scored: "
             "the report has their out-of-fold score. If they are other people, pass --reused-ids."
         )
-    if not scored.any():
+    if scored.sum() < 2:
+        console.warn("There are no scores: they need two or more new patients with an outcome.")
         return None
     rows, classes = table[scored], getattr(model, "classes_", None)
     scores = score_predictions(
@@ -169,3 +164,13 @@ def _score(
     if classes is not None and (unmet := sorted(set(classes) - set(rows["observed"]))):
         console.warn(f"No scored patient is of class {show_some(unmet)}: the scores omit it.")
     return readable_metrics(scores).astype({"n_patients": int})
+
+
+def _print_scores(scores: pd.DataFrame, console: Console) -> None:
+    console.say(f"\nScores on {scores['n_patients'].iloc[0]:,} new patients:\n")
+    rows = []
+    for name, row in scores.iterrows():
+        decimals = decimals_for(row[["score", "low", "high"]])
+        rows.append([str(name), number(row.score, decimals), interval(row.low, row.high, decimals)])
+    console.table(["", "score", "95% interval"], rows)
+    console.say()

@@ -46,7 +46,7 @@ def choose_task(y: pd.Series, asked: str | None) -> Task:
     are_few = kind == "i" and n_values <= min(_MOST_CLASSES, len(y) / _LEAST_MEAN_SIZE)
     name = asked or ("classification" if kind == "O" or n_values == 2 or are_few else "regression")
     if name == "classification":
-        y = as_classes(y) if kind == "f" else y
+        y = y if kind == "O" or (kind == "i" and n_values <= _MOST_CLASSES) else as_classes(y)
         sizes = [f"{label} ({n:,})" for label, n in y.value_counts().sort_index().items()]
         shown = [*sizes[:_MOST_CLASSES], *["..."] * (n_values > _MOST_CLASSES)]
         facts, other = f"{n_values:,} classes: {', '.join(shown)}", "regression"
@@ -57,20 +57,25 @@ def choose_task(y: pd.Series, asked: str | None) -> Task:
     return Task(name == "classification", y, reason)
 
 
-def check_folds(task: Task, groups: pd.Series | None, folds: int | None) -> None:
-    """Refuse, before any fit, a cohort that cannot be dealt into these folds."""
-    counts = {"patients": len(task.y)} if groups is None else {"groups": groups.nunique()}
+def check_folds(task: Task, groups: pd.Series | None, folds: int | None = None) -> None:
+    """Refuse, before any fit, a cohort that cannot be dealt into folds."""
+    unit, units = ("patient", task.y.index.to_series()) if groups is None else ("group", groups)
+    counts = {f"{unit}s": units.nunique()}
+    if units.nunique() < 2:
+        raise ValueError("All patients are in one group, so none can be held out. Omit --group.")
     if task.is_classification:
-        sizes = task.y.value_counts()
+        sizes = units.groupby(task.y).nunique()
         if len(lonely := sizes.index[sizes < 2]):
             raise ValueError(
-                f"Of the {len(sizes):,} classes of {task.y.name!r}, {show_some(lonely)} each have "
-                "one patient, who cannot be both learned from and held out. Merge rare classes, "
-                "or leave one out with --missing labels=CLASS. For numbers, use --task regression."
+                f"A class needs two {unit}s, one to learn from and one to hold out, but among the "
+                f"{len(sizes):,} classes of {task.y.name!r} there is only one for "
+                f"{show_some(lonely)}. Merge rare classes, or leave one out with --missing "
+                "labels=CLASS. For numbers, use --task regression."
             )
-        counts[f"patients of class {str(sizes.index[-1])!r}"] = sizes.iloc[-1]
+        patients = task.y.value_counts()
+        counts[f"patients of class {str(patients.idxmin())!r}"] = patients.min()
     what = min(counts, key=lambda name: counts[name])
-    if folds is not None and 2 <= counts[what] < folds:
+    if folds is not None and counts[what] < folds:
         raise ValueError(f"There are only {counts[what]} {what}. Use --folds {counts[what]}.")
 
 

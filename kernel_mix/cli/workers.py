@@ -1,16 +1,19 @@
 """Where the work runs: ``--jobs`` and ``--scheduler``."""
 
 import os
+import signal
+import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import joblib
 from threadpoolctl import threadpool_limits
 
 from kernel_mix.cli.console import Console
 from kernel_mix.runtime.extras import import_extra
+from kernel_mix.views import Views
 
+_LARGE_BYTES = 1 << 26
 _SECONDS_TO_WAIT_FOR_A_WORKER = 600
 
 
@@ -30,12 +33,31 @@ def limited_to(jobs: int | None) -> Iterator[None]:
         os.environ.update({} if earlier is None else {"OMP_NUM_THREADS": earlier})
 
 
-def processes(jobs: int | None) -> AbstractContextManager[Any]:
+def folds_at_once(X: Views, jobs: int | None, address: str | None) -> int | None:
+    """Return a model's ``n_jobs``, such that a large cohort's memory does not grow with the cores.
+
+    One of its folds keeps them busy, and each further fold would hold its own copies of a view.
+    """
+    is_large = sys.getsizeof(X) > _LARGE_BYTES
+    return 1 if is_large and jobs is None and address is None else jobs
+
+
+@contextmanager
+def processes(jobs: int | None) -> Iterator[None]:
     """Give each of the `jobs` a process with one thread."""
-    if jobs in (None, 1):
-        return nullcontext()
-    config: AbstractContextManager[Any] = joblib.parallel_config("loky", inner_max_num_threads=1)
-    return config
+    if jobs is None or jobs == 1:
+        yield
+        return
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        # Ctrl-C reaches the workers too, and each would print a traceback. So they start while it
+        # is ignored, which they inherit; joblib reuses them, and ends them when we are stopped.
+        earlier = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            started = joblib.Parallel(jobs, return_as="generator")([joblib.delayed(int)()])
+        finally:
+            signal.signal(signal.SIGINT, earlier)
+        list(started)
+        yield
 
 
 @contextmanager

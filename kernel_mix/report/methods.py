@@ -7,6 +7,7 @@ from typing import Any
 
 from kernel_mix import __version__
 from kernel_mix.report.analysis import Analysis
+from kernel_mix.report.numbers import counted
 
 _PACKAGES = {"scikit-learn": "scikit-learn", "numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas"}
 _LEARNERS = {
@@ -20,7 +21,7 @@ def describe_model(analysis: Analysis) -> str:
     model, n_views = analysis.model, analysis.X.shape[1]
     n_kernels = len(model.kernel_names_)
     sentences = [
-        f"{_count(n_views, 'view')} gave {_count(n_kernels, 'kernel')}, each scaled to unit "
+        f"{counted(n_views, 'view')} gave {counted(n_kernels, 'kernel')}, each scaled to unit "
         "variance on the training patients and fused as a sum with non-negative weights that "
         "total 1",
         _describe_weights(model.weights),
@@ -55,7 +56,3 @@ def _describe_weights(weights: Any) -> str:
     if weights == "auto":
         return "The weights came from how well each kernel predicted patients of inner folds"
     return f"The weights were learned with the method {weights}"
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

@@ -26,6 +26,11 @@ def number(value: float, decimals: int = 3) -> str:
     return f"{value:z,.{decimals}f}"
 
 
+def counted(n: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{n:,} {noun}{'s' * int(n != 1)}"
+
+
 def percent(share: float) -> str:
     """Write a share in whole percent, but never round it to all or nothing.
 
@@ -58,7 +63,7 @@ def eigenvalue(value: float, trace: float) -> str:
 
 def readable_metrics(table: pd.DataFrame) -> pd.DataFrame:
     """Return scores by metric with the metrics in words, and errors as positive numbers."""
-    table, negated = table.copy(), table.index.str.startswith("neg_")
-    columns = ["score", "low", "high"]
+    columns, negated = ["score", "low", "high"], table.index.str.startswith("neg_")
+    table = table.astype(dict.fromkeys(columns, float))
     table.loc[negated, columns] = -table.loc[negated, ["score", "high", "low"]].to_numpy()
-    return table.rename(index=lambda name: _LABELS.get(name, name).removeprefix("negated "))
+    return table.rename(index=lambda name: _LABELS[name].removeprefix("negated "))

@@ -101,7 +101,10 @@ def _top_rows(importance: pd.DataFrame | None) -> list[dict[str, Any]]:
 def _favours(row: Mapping[str, Any]) -> str:
     directions = {key.removeprefix("direction_"): row[key] for key in row if "direction_" in key}
     if "direction" in row:
-        directions = {"a higher value": row["direction"], "a lower value": -row["direction"]}
+        directions = {
+            "a higher prediction": row["direction"],
+            "a lower prediction": -row["direction"],
+        }
     if all(map(pd.isna, directions.values())):
         return "(categories)"
     return ", ".join(name for name, one in directions.items() if one > _ONE_WAY) or "no one way"

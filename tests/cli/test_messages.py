@@ -73,6 +73,8 @@ def test_file_options_reach_their_files():
         ("--target outcome", 1, "'status'"),
         ("--task regression", 1, "needs numbers"),
         ("--target size --task classification", 1, "40 classes"),
+        ("--group status", 1, "two groups"),
+        ("--group family --folds 11", 1, "--folds 10"),
         ("--folds 21", 1, "--folds 20"),
         ("--view clinical=labels.csv", 1, "--columns clinical="),
         ("--view clinical=labels.csv --columns clinical=sex,status", 1, "cannot be a feature"),

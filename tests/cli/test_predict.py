@@ -115,6 +115,14 @@ def test_mistakes_change_nothing(run, new, tmp_path, words, code, message):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_training_patients_alone_get_no_score(run, new, lab, tmp_path):
+    write_lab(lab, tmp_path)
+    done = run(*PREDICT, "--labels", "labels.csv")
+    assert "There are no scores" in done.err
+    assert "accuracy" not in done.out
+    assert read("new.csv")["in_training"].all()
+
+
 def test_a_damaged_description_is_refused(run, new):
     metadata = {"kernel-mix fit": {"layout": 3, "ids": []}}
     save_model(load_model("model.kmx"), "model.kmx", overwrite=True, metadata=metadata)

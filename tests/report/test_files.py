@@ -84,7 +84,7 @@ def test_a_regression_shows_its_error_as_a_positive_number(regression):
     error = sum(mean_absolute_error(f["observed"], f["prediction"]) for _, f in folds) / 2
     text = text_of((regression.folder / "report.html").read_text(encoding="utf-8"))
     assert f"mean absolute error {error:.3f} 95% interval" in text
-    assert "g0 rna a higher value" in text
+    assert "g0 rna a higher prediction" in text
 
 
 def test_the_methods_name_versions_settings_and_seed(odd):
