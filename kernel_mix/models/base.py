@@ -13,7 +13,7 @@ from kernel_mix.bank import KernelBank
 from kernel_mix.combiner.parameters import NestedParameters
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.machines import Machine, MatrixOf, split_by_view
-from kernel_mix.models.novelty import Yardstick, warn_of_novelty
+from kernel_mix.models.novelty import Yardstick, are_far, warn_of_novelty
 from kernel_mix.models.weighting import seen_kernels
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.threads import row_chunks
@@ -23,8 +23,6 @@ from kernel_mix.views import InputSchema, Views, check_target
 #: The entries of one kernel matrix that a prediction holds at a time.
 _CHUNK_CELLS = 1 << 23
 _MOST_KEPT_MACHINES = 1024
-#: A view with less weight than this cannot move a prediction enough to warn about.
-_LEAST_WEIGHT_TO_WARN = 0.01
 
 
 class KernelMixModel(NestedParameters):
@@ -96,6 +94,11 @@ class KernelMixModel(NestedParameters):
         """
         views = self.read(X, lazy=True)
         return pd.DataFrame(self._apply(views)[1], views.ids, self.view_weights_.index)
+
+    def far_views(self, X: Data) -> pd.DataFrame:
+        """Return what predictions warn of: high `novelty` in a view that has noticeable weight."""
+        views = self.read(X, lazy=True)
+        return pd.DataFrame(are_far(*self._apply(views)[1:]), views.ids, self.view_weights_.index)
 
     def machines(self, present: Array) -> list[tuple[Array, Machine]]:
         """Return the rows of `present` (patients × views) that share each `Machine`, with it.
@@ -232,8 +235,7 @@ class KernelMixModel(NestedParameters):
         """Return decision values, with a warning about novel patients."""
         views = self.read(X, lazy=True)
         values, novelty, reliance = self._apply(views)
-        least = min(_LEAST_WEIGHT_TO_WARN, 0.5 / views.shape[1])
-        warn_of_novelty(np.where(reliance >= least, novelty, 0), views)
+        warn_of_novelty(are_far(novelty, reliance), views)
         return values
 
     def _check_scored(self, X: Data, y: Any, sample_weight: Any) -> Views:

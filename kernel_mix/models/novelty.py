@@ -9,11 +9,13 @@ from kernel_mix.bank import BaseKernel, KernelBank
 from kernel_mix.kernels.staged import DistanceKernel
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.threads import row_chunks
-from kernel_mix.runtime.types import FloatArray
+from kernel_mix.runtime.types import Array, FloatArray
 from kernel_mix.views import Views
 
 #: Novelty above this makes a prediction warn.
 NOVELTY_LIMIT = 1.5
+#: A view with less weight than this cannot move a prediction enough to warn about.
+_LEAST_WEIGHT = 0.01
 
 
 class NoveltyWarning(UserWarning):
@@ -91,9 +93,13 @@ def _squared_distances(
     return np.asarray(np.maximum(own + diagonal - 2 * K, 0))
 
 
-def warn_of_novelty(novelty: FloatArray, X: Views) -> None:
-    """Warn of the patients whose `novelty`, shaped (patients, views), is past the limit."""
-    far = novelty > NOVELTY_LIMIT
+def are_far(novelty: FloatArray, view_weights: FloatArray) -> Array:
+    """Return where novelty is past the limit and matters; all are shaped (patients, views)."""
+    return (novelty > NOVELTY_LIMIT) & (view_weights >= min(_LEAST_WEIGHT, 0.5 / novelty.shape[1]))
+
+
+def warn_of_novelty(far: Array, X: Views) -> None:
+    """Warn of the patients and views that `far` marks."""
     if far.any():
         views = np.array(X.names)[far.any(axis=0)]
         patients = X.ids[far.any(axis=1)]

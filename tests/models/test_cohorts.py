@@ -132,6 +132,7 @@ def test_far_patients_are_measured_and_warned_of(model):
     far = model.novelty(new) > NOVELTY_LIMIT
     assert far["redundant0"].tolist() == [True] * 3 + [False] * 7
     assert not far["informative0"].any()
+    assert model.far_views(new).equals(far)
     with pytest.warns(NoveltyWarning, match="3 of 10 .*'redundant0'.*kendall"):
         model.predict(new)
 
