@@ -1,12 +1,11 @@
 """Hashable summaries of settings, for cache keys, and the size of what is cached."""
 
-import dis
-import inspect
 import pickle
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable
+from contextlib import suppress
 from functools import cache, partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import joblib
@@ -14,8 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse as sp
 
+from kernel_mix.bank.code_reads import reads_of
+
 _SCALARS = (str, bytes, int, float, complex, bool, type(None), np.generic)
-_CONTAINER_WRITES = {"append", "add", "update", "extend", "setdefault"}
+_UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError, RuntimeError)
 _MAX_DEPTH = 12
 _LONG = 1000
 
@@ -33,32 +34,98 @@ class _Identity:
         return isinstance(other, _Identity) and other.target is self.target
 
 
-def fingerprint(value: Any, skip: tuple[str, ...] = (), depth: int = 0) -> Hashable:
+def fingerprint(value: Any, skip: tuple[str, ...] = ()) -> Hashable:
     """Return a key that differs whenever `value` could compute something else.
 
     `skip` names parameters of an estimator to leave out.
     """
-    if isinstance(value, _SCALARS):
-        return type(value).__name__, repr(value)
-    inner = partial(fingerprint, depth=depth + 1)
-    if depth > _MAX_DEPTH or isinstance(value, type | ModuleType):
-        return _Identity(value)
-    if isinstance(value, list | tuple):
-        return (type(value), *map(inner, value)) if len(value) <= _LONG else _content_key(value)
-    if isinstance(value, dict):
-        return dict, *((inner(key), inner(item)) for key, item in value.items())
-    if isinstance(value, partial):
-        return partial, inner((value.func, value.args, value.keywords))
-    if isinstance(value, MethodType):
-        return MethodType, inner((value.__func__, value.__self__))
-    if isinstance(value, FunctionType) and not _is_installed(value.__module__):
-        return _function_key(value, depth + 1)
-    if _is_rebuilt_from_parameters(value):
-        settings = {
-            name: item for name, item in value.get_params(False).items() if name not in skip
-        }
-        return _Identity(type(value)), inner(settings), inner(_own_methods(type(value)))
-    return _content_key(value)
+    return _Walk().key(value, skip)
+
+
+class _Walk:
+    """Follows everything that a setting refers to, each object once."""
+
+    def __init__(self) -> None:
+        self._keys: dict[_Identity, Hashable] = {}
+
+    def key(self, value: Any, skip: tuple[str, ...] = ()) -> Hashable:
+        if isinstance(value, _SCALARS):
+            return type(value).__name__, repr(value)
+        if (identity := _Identity(value)) not in self._keys:
+            self._keys[identity] = identity  # what a cycle finds
+            self._keys[identity] = self._describe(value, skip)
+        return self._keys[identity]
+
+    def _describe(self, value: Any, skip: tuple[str, ...]) -> Hashable:
+        if isinstance(value, ModuleType):
+            return _Identity(value)
+        if isinstance(value, type):
+            return self._class(value)
+        if isinstance(value, list | tuple):
+            is_long = len(value) > _LONG
+            return _content_key(value) if is_long else (type(value), *map(self.key, value))
+        if isinstance(value, dict):
+            return dict, *((self.key(name), self.key(item)) for name, item in value.items())
+        if isinstance(value, partial):
+            return partial, self.key((value.func, value.args, value.keywords))
+        if isinstance(value, MethodType):
+            return MethodType, self.key((value.__func__, value.__self__))
+        if isinstance(value, FunctionType) and _is_users(value):
+            return self._function(value)
+        if hasattr(value, "get_params"):
+            # What it has learned counts too: a frozen step, or a model that a function calls, is
+            # used as it is.
+            state = getattr(value, "__dict__", {}) | value.get_params(deep=False)
+            settings = {name: state[name] for name in sorted(state) if name not in skip}
+            return self.key(type(value)), self.key(settings)
+        if _is_users(type(value)) or isinstance(value, SimpleNamespace):
+            # A pickle would hold only the names of its methods and functions.
+            with suppress(*_UNPICKLABLE):
+                parts = value.__reduce_ex__(4)
+                items = [list(part) for part in parts[3:5] if part is not None]
+                return self.key(type(value)), self.key((parts[1:3], items))
+        return _content_key(value), self.key(getattr(value, "__wrapped__", None))
+
+    def _class(self, cls: type) -> Hashable:
+        members = [vars(base) for base in cls.__mro__ if _is_users(base)]
+        unwrapped = (
+            item.fget if isinstance(item, property) else getattr(item, "__wrapped__", item)
+            for own in members
+            for item in own.values()
+        )
+        methods = [item for item in unwrapped if isinstance(item, FunctionType)]
+        read = {name for method in methods for name in reads_of(method.__code__).attributes}
+        return _Identity(cls), self.key(methods), self._attributes(cls, read)
+
+    def _function(self, function: FunctionType) -> Hashable:
+        """A user's function is its code and the outer variables that it reads."""
+        code, reads = function.__code__, reads_of(function.__code__)
+        outer = {name: function.__globals__.get(name) for name in sorted(reads.variables)}
+        outer |= dict.fromkeys(code.co_cellvars)  # its own variables, whatever the globals hold
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # not assigned yet
+                outer[name] = cell.cell_contents
+        state: list[Hashable] = []
+        for name, value in outer.items():
+            if name not in reads.tallies or isinstance(value, ModuleType):
+                state.append((self.key(value), self._attributes(value, reads.attributes)))
+            elif not isinstance(value, _SCALARS):
+                state.append(_Identity(value))
+        return code, self.key((function.__defaults__, function.__kwdefaults__)), *state
+
+    def _attributes(self, owner: Any, names: Collection[str]) -> Hashable:
+        """Return the keys of these attributes of a user's module, class or function."""
+        if not isinstance(owner, ModuleType | type | FunctionType):
+            return None
+        owners = list(owner.__mro__) if isinstance(owner, type) else [owner]
+        keys = []
+        for one in owners:  # which grows, for `package.settings.GAMMA`
+            for name in sorted(vars(one).keys() & names) if _is_users(one) else ():
+                item = vars(one)[name]
+                keys.append((name, self.key(item)))
+                if isinstance(item, ModuleType | type) and item not in owners:
+                    owners.append(item)
+        return tuple(keys)
 
 
 def _content_key(value: Any) -> Hashable:
@@ -70,13 +137,12 @@ def _content_key(value: Any) -> Hashable:
         elif isinstance(value, list | tuple):
             value = pickle.dumps(value)
         return _Identity(type(value)), joblib.hash(value, "sha1")
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except _UNPICKLABLE:
         return _Identity(value)
 
 
-def _is_rebuilt_from_parameters(value: Any) -> bool:
-    # A frozen estimator survives cloning with what it learned, which its parameters do not show.
-    return hasattr(value, "get_params") and type(value).__name__ != "FrozenEstimator"
+def _is_users(code: Any) -> bool:
+    return not _is_installed(code.__name__ if isinstance(code, ModuleType) else code.__module__)
 
 
 @cache
@@ -86,51 +152,6 @@ def _is_installed(module: str | None) -> bool:
     path = getattr(sys.modules.get(package), "__file__", None) or ""
     in_site = package != "__main__" and ("site-packages" in path or "dist-packages" in path)
     return in_site or package == "kernel_mix" or package in sys.stdlib_module_names
-
-
-def _own_methods(cls: type) -> list[Any]:
-    own = (base for base in cls.__mro__ if not _is_installed(base.__module__))
-    return [item for base in own for item in vars(base).values() if isinstance(item, FunctionType)]
-
-
-def _function_key(function: FunctionType, depth: int) -> Hashable:
-    """A user's function is its code and the outer variables that it reads.
-
-    What it writes to, such as a call counter, is its own business, not a setting.
-    """
-    names, assigned, writes_containers = _read_code(function.__code__)
-    cells = inspect.getclosurevars(function).nonlocals if function.__closure__ else {}
-    outer = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    state = [
-        _Identity(value)
-        if value is function or (writes_containers and isinstance(value, list | dict | set))
-        else fingerprint(value, depth=depth + 2)
-        for name, value in {**outer, **cells}.items()
-        if name not in assigned
-    ]
-    defaults = fingerprint((function.__defaults__, function.__kwdefaults__), depth=depth)
-    return function.__code__, defaults, *state
-
-
-@cache
-def _read_code(code: CodeType) -> tuple[list[str], set[str], bool]:
-    steps = list(_instructions(code))
-    return (
-        sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"}),
-        {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")},
-        any(
-            step.opname == "STORE_SUBSCR"
-            or (step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in _CONTAINER_WRITES)
-            for step in steps
-        ),
-    )
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
 
 
 def held_bytes(value: Any, depth: int = 0) -> int:

@@ -1,4 +1,7 @@
 import gc
+from collections import Counter
+from functools import partial
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,12 +10,13 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from kernel_mix import ConvexKernelCombiner, Views, clear_cache, simplex_grid
 from kernel_mix.bank.cache import CACHE
-from kernel_mix.kernels import RBF
+from kernel_mix.kernels import RBF, Kernel
+from kernel_mix.preprocessing import Step
 
 Y = np.arange(100) % 2
 WEIGHTS = {"mix__weights": simplex_grid(3, 3), "svc__C": [1, 10]}
@@ -114,3 +118,119 @@ def test_the_key_covers_targets_captured_settings_and_frozen_steps():
         scaler = StandardScaler().fit(reference)
         K = ConvexKernelCombiner("linear", preprocess=FrozenEstimator(scaler)).fit_transform(X)
         assert_allclose(K, scaler.transform(values) @ scaler.transform(values).T)
+
+
+def in_a_dict_beside_a_loop():
+    settings = {}
+
+    def kernel(A, B):
+        K = np.empty((len(A), len(B)))
+        for row, a in enumerate(A):
+            K[row] = settings["factor"] * B @ a
+        return K
+
+    return kernel, partial(settings.__setitem__, "factor")
+
+
+def in_an_attribute(owner):
+    return lambda A, B: owner.factor * A @ B.T, partial(setattr, owner, "factor")
+
+
+def in_a_submodule():
+    package, settings = ModuleType("lab"), ModuleType("lab.settings")
+    package.settings = settings
+    return lambda A, B: package.settings.factor * A @ B.T, partial(setattr, settings, "factor")
+
+
+def in_the_kernels_class():
+    class Scaled(Kernel):
+        def compute(self, A, B):
+            return self.factor * A @ B.T
+
+    return Scaled(), partial(setattr, Scaled, "factor")
+
+
+def in_an_object_that_cannot_be_pickled():
+    class Scaled:
+        def __call__(self, A, B):
+            return self.factor * A @ B.T
+
+    kernel = Scaled()
+    return kernel, partial(setattr, kernel, "factor")
+
+
+def in_a_refitted_model():
+    model = StandardScaler()
+    return lambda A, B: model.mean_[0] * A @ B.T, lambda factor: model.fit([[factor]])
+
+
+def behind_many_helpers():
+    kernel, change = in_an_attribute(SimpleNamespace())
+    for _ in range(8):
+        kernel = (lambda inner: lambda A, B: inner(A, B))(kernel)
+    return kernel, change
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        in_a_dict_beside_a_loop,
+        lambda: in_an_attribute(ModuleType("settings")),
+        lambda: in_an_attribute(type("Settings", (), {})),
+        lambda: in_an_attribute(lambda: None),
+        in_a_submodule,
+        in_the_kernels_class,
+        in_an_object_that_cannot_be_pickled,
+        in_a_refitted_model,
+        behind_many_helpers,
+    ],
+)
+def test_a_changed_setting_is_seen_wherever_the_kernel_reads_it(make):
+    kernel, change = make()
+    values = blocks()[0]
+    X = Views([values])
+    for factor in (2, 3):
+        change(factor)
+        K = ConvexKernelCombiner(kernel).fit_transform(X)
+        assert_allclose(K, factor * values @ values.T)
+
+
+def test_a_step_that_calls_a_refitted_model_is_not_recalled():
+    values, scaler = blocks()[0], StandardScaler()
+    X = Views([values])
+    for reference in blocks(2):
+        scores = scaler.fit(reference).transform(values)
+        mix = ConvexKernelCombiner("linear", preprocess=FunctionTransformer(scaler.transform))
+        assert_allclose(mix.fit_transform(X), scores @ scores.T)
+
+
+def test_a_users_step_or_subclass_may_read_the_target():
+    class Signed(Step):
+        def learn(self, X, y):
+            self.column_ = np.argmax(y @ X)
+
+        def apply(self, X):
+            return X[:, [self.column_]]
+
+    values = blocks()[0]
+    X = Views([values])
+    for column in values.T:
+        K = ConvexKernelCombiner("linear", preprocess=Signed()).fit_transform(X, column)
+        assert_allclose(K, np.outer(column, column))
+
+
+def test_tallies_of_calls_are_not_settings():
+    by_size, total = Counter(), 0
+
+    class Counted(Kernel):
+        calls = 0
+
+        def compute(self, A, B):
+            nonlocal total
+            total += 1
+            type(self).calls += 1
+            by_size[len(A)] = by_size.get(len(A), 0) + 1
+            return A @ B.T
+
+    search(Views(blocks()), kernels=Counted())
+    assert (by_size, total, Counted.calls) == ({20: 15, 80: 15}, 30, 30)
