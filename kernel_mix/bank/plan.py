@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 
 from kernel_mix.kernels import RBF, Clinical, Kernel, Precomputed, as_kernel
+from kernel_mix.kernels.staged import StagedKernel, Unstaged
 from kernel_mix.preprocessing import as_step
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.views import Block, Views
@@ -93,6 +94,7 @@ def plan_kernels(X: Views, kernels: Any, preprocess: Any, psd_tol: float) -> lis
     ]
     for path, value in kernel_changes.items():
         plans = _change(plans, "kernels", path, value)
+    plans = [_as_written(plan) for plan in plans]
 
     preprocess, step_changes = _unpack(preprocess)
     targets = {name for plan in plans for name in (plan.name, plan.view)}
@@ -104,6 +106,12 @@ def plan_kernels(X: Views, kernels: Any, preprocess: Any, psd_tol: float) -> lis
     for path, value in step_changes.items():
         plans = _change(plans, "preprocess", path, value)
     return plans
+
+
+def _as_written(plan: KernelPlan) -> KernelPlan:
+    if isinstance(plan.kernel, StagedKernel) and not plan.kernel.follows_stages:
+        return replace(plan, kernel=Unstaged(plan.kernel))
+    return plan
 
 
 def _unpack(setting: Any) -> tuple[Any, dict[str, Any]]:

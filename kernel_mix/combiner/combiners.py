@@ -20,6 +20,7 @@ from kernel_mix.combiner.fusion import (
 )
 from kernel_mix.combiner.transformer import ViewsTransformer
 from kernel_mix.kernels import Kernel
+from kernel_mix.kernels.staged import Unstaged
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.simplex import check_non_negative, check_weights
 from kernel_mix.solvers.fusion import weighted_sum
@@ -83,7 +84,11 @@ class KernelCombiner(ViewsTransformer):
     def kernels_(self) -> dict[str, Kernel]:
         """Copies of the fitted kernels by name. A kernel of weight 0 is not built."""
         weights = zip(self.kernel_names_, self.weights_, strict=True)
-        return {name: copy(self.bank_[name].kernel) for name, weight in weights if weight}
+        fitted = {name: self.bank_[name].kernel for name, weight in weights if weight}
+        return {
+            name: copy(kernel.parts[0] if isinstance(kernel, Unstaged) else kernel)
+            for name, kernel in fitted.items()
+        }
 
     def summary(self) -> pd.DataFrame:
         """Return each training kernel's weight and scale, and a last row for the fusion.

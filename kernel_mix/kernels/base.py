@@ -16,6 +16,7 @@ from kernel_mix.kernels._inputs import (
     take_rows,
 )
 from kernel_mix.runtime.memory import require_memory
+from kernel_mix.runtime.promises import withdraw_promises
 from kernel_mix.runtime.threads import row_chunks
 from kernel_mix.runtime.types import Data, FloatArray, is_list_of_rows
 
@@ -28,7 +29,8 @@ class Kernel(BaseEstimator):  # type: ignore[misc]
     """A similarity between patients. A new kernel overrides `compute`.
 
     It also overrides `fit` if it learns from the training patients, and may set the attributes
-    below, whose defaults are the cautious choice.
+    below, whose defaults are the cautious choice. A subclass of a built-in kernel returns to those
+    defaults for what it overrides.
 
     Attributes
     ----------
@@ -72,6 +74,12 @@ class Kernel(BaseEstimator):  # type: ignore[misc]
     shift_invariant: bool = False
     #: Parameters that `pairwise` ignores: changing one recomputes no distance.
     finish_parameters: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        formula = ("compute", "__call__", "prepare", "measure", "finish")
+        withdraw_promises(cls, formula, always_psd=False, shift_invariant=False)
+        withdraw_promises(cls, ("fit", "fit_rows"), fold_free=False, uses_target=True)
 
     @property
     def name(self) -> str:
@@ -195,7 +203,8 @@ def is_fixed(kernel: Kernel) -> bool:
     return kernel.fold_free and not getattr(kernel, "learns_from_pairs", False)
 
 
-def _of_parts(attribute: str, combine: Callable[[Any], bool]) -> Any:
+def of_parts(attribute: str, combine: Callable[[Any], Any]) -> Any:
+    """Return a property that combines an attribute of a kernel's ``parts``."""
     return property(lambda self: combine(getattr(part, attribute) for part in self.parts))
 
 
@@ -204,12 +213,12 @@ class _Pair(Kernel):
 
     operation: np.ufunc
 
-    accepts_sparse = _of_parts("accepts_sparse", all)
-    accepts_missing = _of_parts("accepts_missing", all)
-    reads_raw = _of_parts("reads_raw", any)
-    always_psd = _of_parts("always_psd", all)
-    uses_target = _of_parts("uses_target", any)
-    shift_invariant = _of_parts("shift_invariant", all)
+    accepts_sparse = of_parts("accepts_sparse", all)
+    accepts_missing = of_parts("accepts_missing", all)
+    reads_raw = of_parts("reads_raw", any)
+    always_psd = of_parts("always_psd", all)
+    uses_target = of_parts("uses_target", any)
+    shift_invariant = of_parts("shift_invariant", all)
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1

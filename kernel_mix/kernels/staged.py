@@ -3,10 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from kernel_mix.kernels._inputs import check_positive, count_rows
-from kernel_mix.kernels.base import Kernel
+from kernel_mix.kernels.base import Kernel, of_parts
+from kernel_mix.runtime.promises import withdraw_promises
 from kernel_mix.runtime.threads import row_chunks, run_in_threads
 from kernel_mix.runtime.types import Data, FloatArray
 
@@ -17,6 +19,12 @@ class StagedKernel(Kernel):
     """A kernel ``finish(measure(A, B))``, whose `finish_parameters` are cheap to search."""
 
     uses_target = False
+    #: False once a subclass overrides a method that the two steps would bypass.
+    follows_stages = True
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        withdraw_promises(cls, ("compute", "__call__", "fit"), follows_stages=False)
 
     def measure(self, A: Data, B: Data) -> FloatArray:
         """Return the costly matrix, newly allocated, from prepared input (``B is A`` if square)."""
@@ -43,6 +51,34 @@ class StagedKernel(Kernel):
     def compute(self, A: Data, B: Data) -> FloatArray:
         """Return the kernel matrix of prepared input."""
         return self.finish(self.measure(A, B))
+
+
+class Unstaged(Kernel):
+    """Runs a `StagedKernel` through its own `fit` and `compute`, in one step."""
+
+    input_kind = of_parts("input_kind", next)
+    accepts_sparse = of_parts("accepts_sparse", all)
+    accepts_missing = of_parts("accepts_missing", all)
+    reads_raw = of_parts("reads_raw", any)
+    name = of_parts("name", next)
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    @property
+    def parts(self) -> tuple[Kernel]:
+        """The kernel, fitted if this one is."""
+        return (getattr(self, "kernel_", self.kernel),)
+
+    def fit(self, A: Data, y: Any = None) -> Self:
+        """Fit a clone of the kernel."""
+        self.kernel_ = clone(self.kernel)
+        self.kernel_.fit(A, y)
+        return self
+
+    def __call__(self, A: Data, B: Data = None) -> FloatArray:
+        """Return the kernel's matrix."""
+        return self.parts[0](A, B)
 
 
 class DistanceKernel(StagedKernel):

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernel_mix.runtime.memory import require_memory
+from kernel_mix.runtime.promises import withdraw_promises
 from kernel_mix.runtime.types import Data
 
 
@@ -22,6 +23,10 @@ class Step(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: igno
     learns = True
     uses_target = False
     keeps_sparse = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        withdraw_promises(cls, ("learn", "fit", "fit_transform"), learns=True, uses_target=True)
 
     def learn(self, X: Data, y: Any) -> None:
         """Store training statistics."""
