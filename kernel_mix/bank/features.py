@@ -39,6 +39,11 @@ def feature_positions(training: Block, block: Block, view: str) -> Array | None:
         return None
     if training.names is not None and block.names is not None:
         return find_features(training.names, block.names, view)
+    if training.names is not None or block.names is not None:
+        # The 0..p−1 that pandas makes up are names too, if the other frame uses them.
+        wanted, given = training.text_columns, block.text_columns
+        if wanted is not None and given is not None and wanted.isin(given).any():
+            return find_features(wanted, given, view)
     if block.width != training.width:
         raise ValueError(
             f"View {view!r} has {block.width} features, but had {training.width} in fit. Give the "

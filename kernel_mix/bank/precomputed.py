@@ -53,7 +53,8 @@ class TrainingColumns:
         positions = own_columns(block, view)[rows[present]]
         by_label = block.own_columns is not None
         ids = X.ids[present] if X.has_ids else None
-        if by_label and block.labels is not None:
+        numbered_frame = ids is None and block.columns is not None and block.names is None
+        if block.labels is not None and (by_label or numbered_frame):
             ids = block.labels[rows[present]]
         named = by_label and block.names is not None
         numbered = by_label and not named
@@ -71,6 +72,12 @@ class TrainingColumns:
             wanted = as_text(self.ids)
             if self.named or block.names.isin(wanted).any():
                 return self._by_id(block.names, wanted)
+        if self.named and self.ids is not None and (numbers := block.text_columns) is not None:
+            # The columns 0..n−1 are ids if the training ids are among them. A bootstrap sample's
+            # could as well be positions.
+            wanted = as_text(self.ids)
+            if wanted.isin(numbers).all() and (wanted.is_unique or block.width != len(wanted)):
+                return self._by_id(numbers, wanted)
         numbered = self.numbered and block.columns is not None
         if numbered and block.width == self.width != len(self.present):
             return self.positions

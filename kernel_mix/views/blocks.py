@@ -71,6 +71,13 @@ class Block:
         """The column names as text; ``None`` if the columns are only numbered."""
         return None if is_default(self.columns) else as_text(self.columns)
 
+    @property
+    def text_columns(self) -> pd.Index | None:
+        """A frame's column labels as text, also if they are only numbered."""
+        return (
+            as_text(self.columns) if self.names is None and self.columns is not None else self.names
+        )
+
     @cached_property
     def nbytes(self) -> int:
         """The size of the data."""

@@ -96,3 +96,28 @@ def test_absent_patients(padded):
     filled[[1, 2]] = FEATURES[TRAIN[TRAIN != 2]].mean(axis=0)
     mix = ConvexKernelCombiner(weights={"net": 1}).fit(X[TRAIN])
     assert_allclose(mix.transform(X[TEST]), filled[TEST] @ filled[TRAIN].T)
+
+
+@pytest.mark.parametrize(
+    ("train", "columns"),
+    [
+        (TRAIN, np.arange(12)),
+        (np.arange(12)[::-1], np.arange(12)),
+        (np.arange(8), np.arange(8)[::-1]),
+        (np.arange(8), np.arange(12)[::-1]),
+    ],
+)
+def test_the_numbers_that_pandas_makes_up_are_ids_when_either_frame_is_shuffled(train, columns):
+    table = pd.DataFrame(K)
+    mix = ConvexKernelCombiner().fit([table.iloc[train, train]])
+    assert_array_equal(mix.transform([table.iloc[TEST, columns]]), K[np.ix_(TEST, train)])
+
+
+@pytest.mark.parametrize("shuffled_in_fit", [False, True])
+def test_numbered_features_are_matched_by_their_numbers(shuffled_in_fit):
+    tables = [pd.DataFrame(FEATURES, IDS), pd.DataFrame(FEATURES, IDS)[[3, 0, 4, 1, 2]]]
+    fitted, new = tables[::-1] if shuffled_in_fit else tables
+    mix = ConvexKernelCombiner("linear").fit([fitted.iloc[TRAIN]])
+    assert_allclose(mix.transform([new.iloc[TEST]]), EXPECTED)
+    with pytest.raises(ValueError, match=r"'view0' lacks 1 .*'2'"):
+        mix.transform([new.drop(columns=2)])
