@@ -1,7 +1,5 @@
 """`Views`: several assays on the same patients, with patients as the first axis."""
 
-import re
-import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy, deepcopy
 from typing import Any, NoReturn
@@ -13,12 +11,12 @@ from scipy import sparse as sp
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data
 from kernel_mix.views.blocks import Block, Holder
-from kernel_mix.views.ids import JOINS, as_text, is_default, is_integer, match_ids
+from kernel_mix.views.feature_sets import split_source
+from kernel_mix.views.ids import JOINS
 from kernel_mix.views.lazy import Unread, compute
-from kernel_mix.views.sources import is_anndata, make_block
+from kernel_mix.views.matching import match_blocks, name_sources
+from kernel_mix.views.sources import make_block
 from kernel_mix.views.targets import align_target
-
-_RESERVED = re.compile(r"_{2,}|/")
 
 
 class Views:
@@ -58,12 +56,12 @@ class Views:
             raise ValueError(f"join must be one of {show_some(JOINS)}, got {join!r}.")
         self._blocks = {
             name: None if source is None else make_block(source, name)
-            for name, source in _name_sources(blocks).items()
+            for name, source in name_sources(blocks).items()
         }
         given = {name: block for name, block in self._blocks.items() if block is not None}
         if not given:
             raise ValueError("Views needs at least one block of data, but got none.")
-        named_ids, rows = _match_blocks(given, None if ids is None else pd.Index(ids), join)
+        named_ids, rows = match_blocks(given, None if ids is None else pd.Index(ids), join)
         n_patients = len(next(iter(rows.values())))
         self.has_ids = named_ids is not None
         self.ids = pd.RangeIndex(n_patients) if named_ids is None else named_ids
@@ -111,6 +109,10 @@ class Views:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __contains__(self, name: object) -> bool:
+        # Without this, Python would compare `name` with each patient and always answer no.
+        return isinstance(name, str) and name in self._blocks
 
     def __sizeof__(self) -> int:
         # Dask weighs task arguments by this, and sends what looks small with every task.
@@ -199,29 +201,7 @@ class Views:
         Sets that match fewer than `min_size` features are left out, with a warning that names
         them. In the new names, ``/`` and runs of underscores become one underscore.
         """
-        block, rows = self.source(name)
-        if block is not None and block.kind == "objects":
-            raise ValueError(f"View {name!r} holds objects, so it has no features to split by.")
-        parts: dict[str, tuple[Block | None, Array]] = {}
-        too_small = []
-        features = None if block is None else block.names
-        if block is not None and features is None:
-            features = as_text(pd.RangeIndex(block.width))
-        for set_name, members in feature_sets.items():
-            part = None
-            if block is not None and features is not None:
-                found = features.get_indexer_for(as_text(pd.Index(list(members))))
-                columns = np.unique(found[found >= 0])
-                if len(columns) < max(1, min_size):
-                    too_small.append(set_name)
-                    continue
-                part = block.subset(np.arange(len(block)), columns)
-                part.holder, part.is_features = block.holder, True
-            part_name = _RESERVED.sub("_", str(set_name).replace("/", "_"))
-            if part_name in parts or (part_name != name and part_name in self._blocks):
-                raise ValueError(f"Two views would be named {part_name!r}. Rename that set.")
-            parts[part_name] = part, rows if part is None else part.rows_with_data(rows)
-        _report_small_sets(name, too_small, len(parts), min_size, features)
+        parts = split_source(name, self.source(name), feature_sets, min_size, self._blocks)
         sources = {}
         for view in self._blocks:
             sources.update(parts if view == name else {view: self.source(view)})
@@ -272,74 +252,3 @@ class Views:
                 f"{len(empty)} patients have no view at all, only NaN or no rows in "
                 f"{show_some(self.names)}: {show_some(empty)}. Remove them."
             )
-
-
-def _name_sources(blocks: Any) -> dict[str, Any]:
-    if is_anndata(blocks) and hasattr(blocks, "mod"):
-        blocks = blocks.mod
-    if isinstance(blocks, list | tuple):
-        return {f"view{position}": source for position, source in enumerate(blocks)}
-    if not isinstance(blocks, Mapping):
-        raise TypeError(
-            f"Views takes a dict or list of blocks, or a MuData, but got a "
-            f'{type(blocks).__name__}. For one view, write Views({{"name": block}}).'
-        )
-    for name in blocks:
-        if not isinstance(name, str) or not name or _RESERVED.search(name):
-            raise ValueError(
-                f"A view's name must be text without '__' or '/', which separate nested "
-                f"parameters and kernel names. Rename {name!r}."
-            )
-    return dict(blocks)
-
-
-def _match_blocks(
-    blocks: Mapping[str, Block], ids: pd.Index | None, join: str
-) -> tuple[pd.Index | None, dict[str, Array]]:
-    """Return the ids, if there are any, and each block's row for each patient."""
-    owners = {name: f"View {name!r}" for name in blocks}
-    indexed = {name: block.labels for name, block in blocks.items() if block.labels is not None}
-    numbered = any(is_integer(index) and not is_default(index) for index in indexed.values())
-    labels = {owners[n]: index for n, index in indexed.items() if numbered or not is_default(index)}
-    unnamed = [name for name in blocks if owners[name] not in labels]
-    if ids is not None:
-        labels = {"The ids argument": ids.to_flat_index(), **labels}
-    joined, rows = match_ids(labels, join) if labels else (None, {})
-
-    first = next(iter(labels), owners[unnamed[0]] if unnamed else "")
-    n_rows = len(labels[first]) if labels else len(blocks[unnamed[0]])
-    in_order = all(len(labels[o]) == n_rows and is_default(pd.Index(rows[o])) for o in labels)
-    for name in unnamed:
-        if ids is None and not in_order:
-            raise ValueError(
-                f"View {name!r} has no patient ids, and the other views had to be reordered or "
-                "joined, so its rows cannot be placed. Make it a frame indexed by patient id, or "
-                "name its rows with Views(..., ids=...)."
-            )
-        if len(blocks[name]) != n_rows:
-            raise ValueError(
-                f"View {name!r} has {len(blocks[name])} rows, but {first[0].lower()}{first[1:]} "
-                f"has {n_rows}. Put patients in rows; if their patients differ, give frames "
-                'indexed by id, with join="outer" or join="inner".'
-            )
-        rows[owners[name]] = rows[first] if labels else np.arange(n_rows)
-        if labels and not is_default(blocks[name].columns):
-            blocks[name].labels = labels[first]  # so that columns named by id are found
-    return joined, {name: rows[owner] for name, owner in owners.items()}
-
-
-def _report_small_sets(
-    name: str, too_small: list[str], n_kept: int, min_size: int, features: pd.Index | None
-) -> None:
-    if not n_kept:
-        raise ValueError(
-            f"No set matches {min_size} features of view {name!r}, whose features are named like "
-            f"{show_some([] if features is None else features)}. Use the same kind of names in "
-            "the sets, or lower min_size."
-        )
-    if too_small:
-        warnings.warn(
-            f"{len(too_small)} of {len(too_small) + n_kept} sets match fewer than {min_size} "
-            f"features of view {name!r} and are left out: {show_some(too_small, 10)}.",
-            stacklevel=3,
-        )

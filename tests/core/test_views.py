@@ -179,3 +179,8 @@ def test_pickling_keeps_everything():
     again = pickle.loads(pickle.dumps(X))
     pd.testing.assert_frame_equal(again["b"], X["b"])
     assert repr(again) == "Views(3 patients; a: 2 columns; b: 2 columns, 1 absent)"
+
+
+def test_in_asks_for_a_views_name():
+    X = Views({"rna": np.ones((3, 2)), "protein": None})
+    assert [name in X for name in ("rna", "protein", "mirna")] == [True, True, False]
