@@ -1,23 +1,24 @@
 """`KernelGridSearchCV`."""
 
-from collections.abc import Callable, Mapping
-from copy import deepcopy
+import warnings
+from collections.abc import Mapping
+from inspect import isfunction, signature
 from numbers import Integral, Real
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
 import sklearn
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernel_mix.runtime.types import Array, Data
-from kernel_mix.search.ordinary import configured, starts_with_combiner
+from kernel_mix.search.ordinary import configured
+from kernel_mix.search.refitted import RefittedSearch, best_has
 from kernel_mix.search.results import report_failed_fits, tabulate
 from kernel_mix.search.run import run_candidates
 from kernel_mix.search.task import SINGLE_METRIC, Search
@@ -25,29 +26,7 @@ from kernel_mix.views import InputSchema, Views, check_target
 from kernel_mix.views.sources import is_anndata
 
 
-def _best_has(name: str) -> Callable[[Any], bool]:
-    def check(search: Any) -> bool:
-        if not search.refit:
-            raise AttributeError(
-                f"{name} needs the best model, but this search has refit=False. Set refit, or fit "
-                "the pipeline with best_params_."
-            )
-        getattr(getattr(search, "best_estimator_", search.estimator), name)
-        return True
-
-    return check
-
-
-def _from_best(name: str) -> Any:
-    def method(self: Any, X: Data) -> Any:
-        check_is_fitted(self)
-        return getattr(self.best_estimator_, name)(X)
-
-    method.__name__, method.__doc__ = name, f"Call ``{name}`` on the refitted best pipeline."
-    return available_if(_best_has(name))(method)
-
-
-class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class KernelGridSearchCV(RefittedSearch):
     """``GridSearchCV`` for a pipeline that starts with a combiner, doing each piece of work once.
 
     For a combiner followed by ``SVC`` or ``KernelRidge`` and scored by named metrics, a fold's
@@ -216,8 +195,7 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
             for_scorer = routed.scorer.score
         else:
             for_splitter = {"groups": params.pop("groups", None)}
-            weight = params.get("sample_weight")
-            for_scorer = {} if weight is None else {"sample_weight": weight}
+            for_scorer = self._weights_for_scorer(params.get("sample_weight"))
         X = self._by_patient(X)
         if isinstance(X, Views):
             check_target(X, y)
@@ -247,6 +225,19 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
             return_train_score=self.return_train_score,
         )
 
+    def _weights_for_scorer(self, weights: Any) -> dict[str, Any]:
+        if weights is None:
+            return {}
+        functions = [metric for metric in self._metrics().values() if isfunction(metric)]
+        if any("sample_weight" not in signature(metric).parameters for metric in functions):
+            warnings.warn(
+                "A scoring function has no sample_weight parameter, so the fits are weighted but "
+                "the scores are not.",
+                stacklevel=4,
+            )
+            return {}
+        return {"sample_weight": weights}
+
     def _by_patient(self, X: Data) -> Data:
         """Wrap a dict or list of blocks, which scikit-learn would split by view."""
         if not (isinstance(X, list | tuple | Mapping) or is_anndata(X)):
@@ -270,7 +261,7 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
 
     def score(self, X: Data, y: Any = None, **params: Any) -> Any:
         """Score the refitted best pipeline with the search's own metric."""
-        _best_has("fit")(self)
+        best_has("fit")(self)
         check_is_fitted(self)
         if sklearn.get_config()["enable_metadata_routing"]:
             params = process_routing(self, "score", **params).scorer.score
@@ -281,29 +272,6 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
         score = self.scorer_(self.best_estimator_, X, y, **params)
         return score[self.refit] if self.multimetric_ else score
 
-    predict = _from_best("predict")
-    predict_proba = _from_best("predict_proba")
-    predict_log_proba = _from_best("predict_log_proba")
-    decision_function = _from_best("decision_function")
-    score_samples = _from_best("score_samples")
-    transform = _from_best("transform")
-    inverse_transform = _from_best("inverse_transform")
-
-    @property
-    def classes_(self) -> Any:
-        """The best classifier's classes."""
-        return self.best_estimator_.classes_
-
-    @property
-    def n_features_in_(self) -> Any:
-        """The number of columns, or of views, that the best pipeline saw."""
-        return self.best_estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        """The names of those columns, if the input was a frame."""
-        return self.best_estimator_.feature_names_in_
-
     def get_metadata_routing(self) -> Any:
         """Return how metadata reaches the pipeline, the scorer and the splitter."""
         to_scorer = _from_fit("score").add(caller="score", callee="score")
@@ -313,18 +281,6 @@ class KernelGridSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
             .add(splitter=self.cv, method_mapping=_from_fit("split"))
             .add(scorer=self._scorer(), method_mapping=to_scorer)
         )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "cv_results_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
-        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
-        tags.transformer_tags, tags.target_tags = inner.transformer_tags, inner.target_tags
-        if starts_with_combiner(self.estimator):  # the later steps never see X
-            tags.input_tags = get_tags(self.estimator.steps[0][1]).input_tags
-        return tags
 
 
 def _rows(selection: Any) -> Array:

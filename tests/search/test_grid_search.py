@@ -387,3 +387,16 @@ def checked(last, grid):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_scoring_function_without_sample_weight_scores_unweighted():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(30, 3)), np.arange(30) % 2, rng.uniform(0.1, 5, 30)
+    train, test = np.arange(20), np.arange(20, 30)
+    search = KernelGridSearchCV(
+        SVC(), {"C": [1]}, scoring=lambda model, X, y: model.score(X, y), cv=[(train, test)]
+    )
+    with pytest.warns(UserWarning, match="no sample_weight"):
+        search.fit(X, y, sample_weight=weights)
+    model = SVC().fit(X[train], y[train], sample_weight=weights[train])
+    assert search.best_score_ == model.score(X[test], y[test])
