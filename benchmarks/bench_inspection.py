@@ -1,9 +1,10 @@
-"""Permutation importance against scikit-learn's, its cost on wide data, and the intervals' honesty."""
+"""Permutation importance against scikit-learn's and on wide data; the coverage of intervals."""
 
 import numpy as np
 from sklearn.inspection import permutation_importance
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import peak_megabytes, seconds, show_time, speedup_row
 from kernel_mix import ConvexKernelCombiner, KernelMixClassifier, Views, evaluate
@@ -25,7 +26,7 @@ class WithFixedColumns:
         self.model, self.table, self.columns = model, table.copy(), columns
 
     def fit(self, X, y):
-        raise NotImplementedError("The model is fitted already.")
+        return self  # scikit-learn asks for this method, but never calls it
 
     def score(self, X, y):
         self.table[:, self.columns] = X
@@ -50,11 +51,13 @@ def against_scikit_learn(name, make_model):
             part, new[:, columns], y_new, n_repeats=PERMUTATIONS, random_state=0
         )
 
+    with threadpool_limits(1):  # on matrices this small, threads can slow the peer down
+        peer_seconds = seconds(theirs)
     row = speedup_row(
         f"{name}, 300 patients, 3 × {WIDTH} features, {PERMUTATIONS} permutations",
         f"`permutation_importance`, timed on 1/{PEER_SHARE} of the features",
         seconds(ours),
-        seconds(theirs) * PEER_SHARE,
+        min(peer_seconds, seconds(theirs)) * PEER_SHARE,
         at_least=10,
         megabytes=peak_megabytes(ours),
     )

@@ -108,7 +108,7 @@ def make_loss(target: Target) -> Loss:
 
         return logistic
     if target.task == "regression":
-        return lambda f: (np.mean((f[:, 0] - y) ** 2) / 2, (f - y[:, None]) / n)
+        return lambda f: (float(np.mean((f[:, 0] - y) ** 2)) / 2, (f - y[:, None]) / n)
     event, time = target.events_and_times
     order = np.argsort(time)
     first, last = (np.searchsorted(time[order], time, side) for side in ("left", "right"))
@@ -116,7 +116,9 @@ def make_loss(target: Target) -> Loss:
     def cox(f: FloatArray) -> tuple[float, FloatArray]:
         at_risk = np.logaddexp.accumulate(f[order[::-1], 0])[::-1][first]
         hazard = np.logaddexp.accumulate(np.where(event, -at_risk, -np.inf)[order])[last - 1]
-        return (at_risk - f[:, 0]) @ event / n, (np.exp(f[:, 0] + hazard) - event)[:, None] / n
+        return float((at_risk - f[:, 0]) @ event / n), (np.exp(f[:, 0] + hazard) - event)[
+            :, None
+        ] / n
 
     return cox
 

@@ -30,6 +30,7 @@ from kernel_mix.inspection.diagnostics import training_views
 from kernel_mix.inspection.features import FeatureSets, Units, require_matches
 from kernel_mix.inspection.metrics import REPORTED, Metric, as_metric
 from kernel_mix.inspection.outcomes import Target
+from kernel_mix.runtime.memory import require_memory
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data
 from kernel_mix.search.parallel import map_folds
@@ -39,6 +40,7 @@ BASELINES = ("single_views", "equal_weights", "linear")
 # Above this size one fit keeps the cores busy, and a second thread would double the memory.
 _BYTES_FOR_THREADS = 1 << 26
 _LEAST_TO_PERMUTE = 4
+_LINEAR_MATRICES = 6
 
 
 def evaluate(
@@ -200,6 +202,11 @@ def _contenders(
     if "equal_weights" in baselines and variants.has_weights and len(variants.plans) > 1:
         contenders[EQUAL] = Contender(variants.with_equal_weights(), X.names, everyone)
     if "linear" in baselines:
+        require_memory(
+            8 * _LINEAR_MATRICES * len(X) ** 2,
+            f"The linear baseline on {len(X):,} patients",
+            'Leave it out with baselines=["single_views", "equal_weights"].',
+        )
         contenders[LINEAR] = Contender(None, X.names, everyone)
     for view, present in zip(X.names, X.present.T, strict=True):
         if X.shape[1] > 1 and ("single_views" in baselines or view == clinical):

@@ -72,7 +72,8 @@ class Scoreboard:
         for name in names:
             gain = self.measure(FUSED, metric, on=name) - self.measure(name, metric)
             interval = gain.interval(self.study.folds.overlap, self.confidence)
-            rows.append((*interval, int(self.covered[name].sum())))
+            limit = 1 if metric.is_share else np.inf
+            rows.append((*np.clip(interval, -limit, limit), int(self.covered[name].sum())))
         columns = ["difference", "low", "high", "n_patients"]
         return pd.DataFrame(rows, pd.Index(names, name="model"), columns)
 

@@ -1,5 +1,6 @@
 """Verdicts and the methods paragraph, in plain language."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -79,14 +80,15 @@ class Judge:
     def _against_views(self, views: pd.Series) -> Verdict:
         """Fusing helped only if it beat every view, which needs no correction for their number."""
         rows = self.differences.loc[views.index]
-        name, question = rows["difference"].idxmin(), "Did fusing help?"
-        rival = f"its closest single view, {views[name]}"
-        if (doubtful := rows.index[~(rows["low"] > _ROUNDING)]).size and name not in doubtful:
-            name = rows.loc[doubtful, "difference"].idxmin()
-            rival = f"{views[name]} alone, one view that it does not clearly beat"
-        elif rows.loc[name, "difference"] < 0:
-            rival = f"the best single view, {views[name]}"
-        return self._against(name, question, rival)
+        doubtful = rows[~(rows["low"] > _ROUNDING)]
+        name = (doubtful if len(doubtful) else rows)["difference"].idxmin()
+        is_best = name == self.scores.loc[views.index, "score"].idxmax()
+        rival = f"the best single view, {views[name]}" if is_best else f"{views[name]} alone"
+        verdict = self._against(name, "Did fusing help?", rival)
+        if n_beaten := len(rows) - len(doubtful):
+            tally = f"It clearly beats {n_beaten} of the {len(rows)} single views."
+            return replace(verdict, text=f"{verdict.text} {tally}")
+        return verdict
 
     def _against(self, name: str, question: str, rival: str) -> Verdict:
         gain, low, high, n_patients = self.differences.loc[name]

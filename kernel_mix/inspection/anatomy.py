@@ -109,7 +109,12 @@ class Anatomy:
         for step in self.before:
             X = step.transform(X)
         views: Views = self.mixer.read(X)
-        return views
+        return views.load()
+
+    def for_training(self, y: Any) -> Any:
+        """Return `y` for the patients of `bank`, who in a low-rank model are a sample."""
+        X = self.bank.X
+        return X.align(y) if isinstance(y, pd.Series) and X.has_ids and len(y) > len(X) else y
 
     def read_target(self, X: Views, y: Any) -> Target:
         """Return the checked outcomes of the patients `X`."""

@@ -65,7 +65,7 @@ def kernel_similarity(model: Any, y: Any = None, *, by: str = "kernel") -> pd.Da
     names = bank.names if by == "kernel" else bank.X.names
     columns = None
     if y is not None:
-        check_target(bank.X, y)
+        check_target(bank.X, y := anatomy.for_training(y))
         kind = "classes" if is_classifier(anatomy.last) else "auto"
         kind = "numeric" if is_regressor(anatomy.last) else kind
         columns = target_columns(y, kind, len(bank.X), "kernel_similarity")

@@ -37,6 +37,12 @@ class Metric:
         return f"drop in {loss}" if loss == self.label else f"rise in {loss}"
 
     def __call__(self, target: Target, outputs: Outputs, counts: Array | None = None) -> FloatArray:
+        if (
+            counts is not None
+            and counts.ndim == 2
+            and len(chunks := row_chunks(counts.shape, 1 << 22)) > 1
+        ):
+            return np.concatenate([self(target, outputs, counts[chunk]) for chunk in chunks])
         counts = np.ones(len(target)) if counts is None else counts.astype(np.float64, copy=False)
         with np.errstate(invalid="ignore", divide="ignore"):
             return np.asarray(self.compute(target, outputs, counts))
@@ -92,6 +98,13 @@ def _share_in_order(
     risk: FloatArray, counts: FloatArray, high: Array, low: Array, comparable: Any = None
 ) -> FloatArray:
     """Return the share of comparable pairs in which the patient of `high` has the higher risk."""
+    if comparable is None and risk.ndim == 1:  # one sort serves every resample
+        low = low[np.argsort(risk[low])]
+        below = np.cumsum(np.insert(counts[..., low], 0, 0, axis=-1), axis=-1)
+        ends = (np.searchsorted(risk[low], risk[high], side) for side in ("left", "right"))
+        return _mean(
+            sum(below[..., end] for end in ends) / (2 * below[..., -1:]), counts[..., high]
+        )
     agreeing = pairs = np.zeros(np.broadcast_shapes(risk.shape[:-1], counts.shape[:-1]))
     low_risk, low_counts = risk[..., None, low], counts[..., low]
     for chunk in row_chunks((len(high), low_risk.size), 1 << 20):
@@ -176,12 +189,12 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, rows: Array) -> Array:
         if self.classes_ is None:
-            return self.outputs.values[rows, 0]
+            return np.asarray(self.outputs.values[rows, 0])
         return np.asarray(self.classes_[self.outputs.predicted[rows]])
 
     def decision_function(self, rows: Array) -> FloatArray:
         values = self.outputs.values[rows]
-        return values[:, 0] if values.shape[1] == 1 else values
+        return np.asarray(values[:, 0] if values.shape[1] == 1 else values)
 
     @available_if(lambda self: self.outputs.probabilities is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, rows: Array) -> FloatArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -164,6 +165,26 @@ class DualShuffler(Shuffler):
         assert block is not None
         return {name: input_columns(bank[name], block.width) for name in self.kernel_names(view)}
 
+    def _changes(self, view: str, sets: Sequence[Array], orders: Array) -> FloatArray:
+        """Return how the values move, shaped (sets, orders, patients with the view, outputs)."""
+        bank, patients, columns = self.anatomy.bank, self.patients(view), self._input_columns(view)
+        changes = np.zeros((len(sets), *orders.shape, self.values.shape[1]))
+        # Preprocessing costs more than the update, so kernels with the same steps share it.
+        for _, team in groupby(
+            columns, lambda name: [step.token for step in bank[name].stage.steps]
+        ):
+            names = list(team)
+            features = bank.features(names[0], self.X), bank.features(names[0])
+            places, inputs = columns[names[0]], sets
+            if (places < 0).any():
+                inputs = [found[found >= 0] for found in map(places.take, sets)]
+            for name in names:
+                KernelUpdate(name, self.dual, self.kernels, features, patients, orders).add_changes(
+                    inputs, changes
+                )
+            del features  # before the next are made
+        return changes
+
     def can_update(self, view: str) -> bool:
         """Whether all kernels of a view add up over features."""
         return all(places is not None for places in self._input_columns(view).values())
@@ -177,14 +198,7 @@ class DualShuffler(Shuffler):
             return
         patients, cells = self.patients(view), len(orders) * self.values.size
         for slab in row_chunks((len(sets), cells), _SLAB_CELLS):
-            changes = np.zeros((slab.stop - slab.start, *orders.shape, self.values.shape[1]))
-            for name, places in self._input_columns(view).items():
-                inputs = sets[slab]
-                if (places < 0).any():
-                    inputs = [found[found >= 0] for found in map(places.take, inputs)]
-                update = KernelUpdate(name, self.dual, self.kernels, patients, orders)
-                update.add_changes(inputs, changes)
-                del update  # its features are large
+            changes = self._changes(view, sets[slab], orders)
             for chunk in row_chunks((len(changes), cells), 1 << 16):
                 values = np.tile(self.values, (chunk.stop - chunk.start, len(orders), 1, 1))
                 values[:, :, patients if len(patients) < len(self.X) else np.s_[:]] += changes[

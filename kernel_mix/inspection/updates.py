@@ -25,7 +25,7 @@ from kernel_mix.preprocessing import (
     Quantile,
     Standardize,
 )
-from kernel_mix.runtime.threads import row_chunks, run_in_threads
+from kernel_mix.runtime.threads import row_chunks, run_in_threads, share_blas, thread_count
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.views.blocks import to_dense
 
@@ -64,17 +64,22 @@ def input_columns(fitted: BaseKernel, width: int) -> Array | None:
 class KernelUpdate:
     """One kernel's share of the change, for the held-out `patients` who have its view.
 
-    Each row of `orders` is a permutation of those patients.
+    Each row of `orders` is a permutation of those patients, and `features` holds the kernel's
+    input for them and for the training patients.
     """
 
     def __init__(
-        self, name: str, dual: DualForm, kernels: HeldOutKernels, patients: Array, orders: Array
+        self,
+        name: str,
+        dual: DualForm,
+        kernels: HeldOutKernels,
+        features: tuple[Data, Data],
+        patients: Array,
+        orders: Array,
     ) -> None:
         self.name, self.dual, self.patients, self.orders = name, dual, patients, orders
-        self.fitted = kernels.bank[name]
-        self.new = kernels.bank.features(name, kernels.X)
-        self.training = kernels.bank.features(name)
-        self.K = kernels[name][patients]
+        self.fitted, self.K = kernels.bank[name], kernels[name][patients]
+        self.new, self.training = features
 
     def add_changes(self, sets: Sequence[Array], changes: FloatArray) -> None:
         """Add to `changes`, shaped (sets, orders, patients, outputs), for sets of input columns."""
@@ -90,7 +95,9 @@ class KernelUpdate:
                 left[singles[chunk][done]] = False
 
             cells = changes[0].size
-            run_in_threads(add_chunk, row_chunks((len(singles), cells), max(1 << 16, 48 * cells)))
+            chunks = row_chunks((len(singles), cells), max(1 << 16, 48 * cells))
+            with share_blas(min(len(chunks), thread_count())):
+                run_in_threads(add_chunk, chunks)
         for position in np.flatnonzero(left).tolist():
             changes[position] += self._by_rows(sets[position])
 

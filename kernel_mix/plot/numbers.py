@@ -97,7 +97,7 @@ def similarity(table: pd.DataFrame) -> pd.DataFrame:
 
 def training_outcomes(anatomy: Anatomy, y: Any) -> pd.Series | None:
     """Return the training patients' `y` as categories, or as numbers if that is what it holds."""
-    values = check_target(anatomy.bank.X, y)
+    values = check_target(anatomy.bank.X, anatomy.for_training(y))
     if values is None:
         return None
     if values.dtype.names:

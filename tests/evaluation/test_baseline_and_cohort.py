@@ -110,6 +110,16 @@ def test_a_cohorts_interval_is_the_standard_error_and_copies_do_not_narrow_it():
         assert row["high"] - row["low"] == pytest.approx(width, rel=0.12)
 
 
+def test_tied_probabilities_count_half_in_a_large_cohort():
+    rng = np.random.default_rng(0)
+    chances = rng.integers(1, 5, 5000) / 5
+    y = rng.uniform(size=5000) < chances
+    table = score_predictions(y, chances > 0.5, np.c_[1 - chances, chances], [False, True])
+    score, low, high, _ = table.loc["roc_auc"]
+    assert score == pytest.approx(metrics.roc_auc_score(y, chances))
+    assert score - 0.02 < low < score < high < score + 0.02
+
+
 def test_a_cohort_of_one_class_has_no_auc_and_unknown_classes_are_refused():
     chances = np.tile([0.8, 0.2], (5, 1))
     table = score_predictions(["a"] * 5, ["a"] * 5, chances, ["a", "b"])

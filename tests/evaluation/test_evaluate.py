@@ -12,6 +12,7 @@ from sklearn.model_selection import (
     GridSearchCV,
     KFold,
     LeaveOneOut,
+    PredefinedSplit,
     RandomizedSearchCV,
     RepeatedStratifiedKFold,
     ShuffleSplit,
@@ -34,7 +35,10 @@ from kernel_mix import (
     simplex_grid,
 )
 from kernel_mix.datasets import make_multiomics
-from kernel_mix.inspection import importance
+from kernel_mix.evaluation.wording import Judge
+from kernel_mix.inspection import importance, kernel_similarity
+from kernel_mix.inspection.metrics import REPORTED
+from kernel_mix.inspection.outcomes import Target
 
 FUSED, BALANCED = "fused model", "balanced_accuracy"
 
@@ -120,6 +124,24 @@ def test_verdicts_say_no_when_omics_only_add_noise():
     score, low = result.scores.loc["chart alone", ["score", "low"]]
     assert score == 1
     assert low == pytest.approx(stats.binomtest(100, 100).proportion_ci(method="wilson").low)
+
+
+def test_only_the_top_scorer_is_called_the_best_view():
+    names = [FUSED, "rna alone", "protein alone"]
+    columns = {"score": [0.7, 0.68, 0.6], "low": 0.5, "high": 0.9, "n_patients": [90, 90, 40]}
+    scores = pd.DataFrame(columns | {"view": [None, "rna", "protein"]}, names)
+    gains = pd.DataFrame([[0.02, 0.01, 0.03, 90], [-0.05, -0.2, 0.1, 40]], names[1:])
+    gains.columns = ["difference", "low", "high", "n_patients"]
+    judge = Judge(scores, gains, REPORTED["regression"][0], 0.95)
+    verdict = judge.verdicts(Target("regression", np.zeros(90)), None, False)["fusion"]
+    assert verdict.answer == "no"
+    assert "0.050 lower than that of protein alone" in verdict.text
+    assert "on the 40 patients" in verdict.text
+
+
+def test_a_gain_in_accuracy_stays_within_what_is_possible():
+    bounds = evaluate(pipe(), *small(20), cv=2).differences[["low", "high"]]
+    assert bounds.abs().max(axis=None) == 1
 
 
 def test_supervised_selection_on_noise_scores_at_chance():
@@ -316,6 +338,21 @@ def test_threads_and_dask_give_the_serial_result():
     for result in (threaded, clustered):
         pd.testing.assert_frame_equal(result.scores, serial.scores)
         pd.testing.assert_frame_equal(result.feature_importance, serial.feature_importance)
+
+
+def test_a_low_rank_model_is_evaluated_and_inspected_on_its_landmarks():
+    X, y = small(90)
+    model = KernelMixClassifier("rbf", n_components=20)
+    result = evaluate(model, X, y, cv=2, baselines=["single_views"], importance=True)
+    expected = cross_val_predict(model, X, y, cv=PredefinedSplit(result.predictions["fold"]))
+    np.testing.assert_array_equal(result.predictions["prediction"], expected)
+    assert kernel_similarity(model.fit(X, y), y)["target"][:2].idxmax() == "informative0"
+
+
+def test_a_linear_baseline_that_cannot_fit_is_refused_before_any_fit(monkeypatch):
+    monkeypatch.setattr("kernel_mix.runtime.memory.memory_limit", lambda: 150_000)
+    with pytest.raises(MemoryError, match="linear baseline on 60 patients"):
+        evaluate(pipe(), *small())
 
 
 def test_bad_input_names_its_cause():

@@ -55,8 +55,8 @@ def study():
     X, y = make_multiomics(60, 4, n_redundant=0, n_classes=3, absent=0.15)
     X = Views({new: X[old].add_prefix(r"$\x{$") for new, old in zip(VIEWS, X.names, strict=True)})
     y = y.map(dict(enumerate(CLASSES)))
-    model = KernelMixClassifier(weights=None)
-    return X, y, model.fit(X, y), evaluate(model, X, y, cv=3, importance=True)
+    model = KernelMixClassifier("rbf", weights=None, cv=2)
+    return X, y, model.fit(X, y), evaluate(model, X, y, cv=2, importance=True)
 
 
 FIGURES = {
