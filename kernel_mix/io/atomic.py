@@ -16,6 +16,7 @@ from kernel_mix.runtime.messages import show_some
 
 Place: TypeAlias = str | os.PathLike[str]
 
+_HIDDEN = ".kernel-mix-draft-"
 _WAY_OUT = "Choose another path, or pass overwrite=True (--force)."
 
 
@@ -156,9 +157,9 @@ def _naming(path: Place) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if not error.strerror:
+        if error.errno is None or not (error.strerror or _HIDDEN in str(error)):
             raise
-        named = type(error)(f"Cannot write {os.fspath(path)}: {error.strerror}.")
+        named = type(error)(f"Cannot write {os.fspath(path)}: {os.strerror(error.errno)}.")
         named.errno = error.errno
         raise named from error
 
@@ -186,7 +187,7 @@ def _already_exists(path: Place) -> FileExistsError:
 
 
 def _permissions(target: Path) -> int:
-    return target.stat().st_mode & 0o777 if target.exists() else 0o666
+    return target.stat().st_mode & 0o777 | 0o600 if target.exists() else 0o666
 
 
 def _nearest_existing(path: Path) -> Path:
@@ -194,7 +195,7 @@ def _nearest_existing(path: Path) -> Path:
 
 
 def _hidden_in(folder: Path) -> Path:
-    return folder / f".kernel-mix-{uuid4().hex[:12]}.partial"
+    return folder / f"{_HIDDEN}{uuid4().hex[:12]}"
 
 
 def _probe(folder: Path) -> None:

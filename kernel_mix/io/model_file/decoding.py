@@ -13,8 +13,8 @@ from scipy import sparse as sp
 
 from kernel_mix.io.model_file.catalogue import FAMILIES, LISTED_TYPES, RAW_TYPES
 from kernel_mix.io.model_file.container import ArrayStore
-from kernel_mix.io.model_file.limits import MAX_DEPTH, check_width
-from kernel_mix.io.model_file.records import Invalid, Record, brief, require
+from kernel_mix.io.model_file.limits import MAX_DEPTH, MAX_INTEGER_BITS, check_width
+from kernel_mix.io.model_file.records import Invalid, Record, require
 from kernel_mix.runtime.memory import TooLargeError, require_memory
 from kernel_mix.runtime.types import Array
 
@@ -27,6 +27,8 @@ def decode(node: Any, arrays: ArrayStore, depth: int = 0) -> Any:
     require(depth <= MAX_DEPTH, f"it is nested more than {MAX_DEPTH} deep")
     if isinstance(node, list):
         return [decode(item, arrays, depth + 1) for item in node]
+    if isinstance(node, int) and node.bit_length() > MAX_INTEGER_BITS:
+        raise Invalid(f"it has an integer of more than {MAX_INTEGER_BITS} bits")
     if not isinstance(node, dict):
         return node
     fields = Record({name: decode(item, arrays, depth + 1) for name, item in node.items()})
@@ -47,15 +49,15 @@ def _array(fields: Record, arrays: ArrayStore) -> Array:
     shape, name = fields.items_of("shape", int), fields.choice("dtype", RAW_TYPES + LISTED_TYPES)
     is_sound = len(shape) <= _MAX_AXES and all(length >= 0 for length in shape)
     # An empty array costs no bytes, so nothing else bounds its other axes.
-    require(is_sound and (all(shape) or sum(shape) < 1 << 20), f"an array has shape {brief(shape)}")
+    require(is_sound and (all(shape) or sum(shape) < 1 << 20), f"an array has shape {shape!s:.60}")
     size = math.prod(shape)
     if name in RAW_TYPES:
         dtype = np.dtype(name)
         data = arrays.take(fields.count("offset"), size * dtype.itemsize)
         require(name != "bool" or not (data > 1).any(), "a boolean is neither 0 nor 1")
-        return data.view(dtype.newbyteorder("<")).astype(dtype, copy=False).reshape(shape)
+        return np.asarray(data.view(dtype.newbyteorder("<")), dtype).reshape(shape)
     items = fields.items_of("items", {"str": str, "bytes": bytes, "object": object}[name])
-    require(len(items) == size, f"an array of shape {brief(shape)} has {len(items)} items")
+    require(len(items) == size, f"an array of shape {shape!s:.60} has {len(items)} items")
     if name == "object":
         return np.fromiter(items, object, size).reshape(shape)
     longest = max(map(len, items), default=0)
@@ -80,6 +82,8 @@ def _cells(column: Any, length: int | None = None) -> Any:
     is_column = isinstance(column, np.ndarray | pd.api.extensions.ExtensionArray)
     require(is_column and column.ndim == 1, "a column is not a vector")
     require(length in (None, len(column)), "a column and its index differ in length")
+    if column.dtype == object:
+        require(all(map(pd.api.types.is_hashable, column)), "a label or cell is a list or a dict")
     return column
 
 

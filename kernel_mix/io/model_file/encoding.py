@@ -12,7 +12,7 @@ from scipy import sparse as sp
 
 from kernel_mix.io.model_file.catalogue import FAMILIES, RAW_TYPES
 from kernel_mix.io.model_file.container import ArrayStore
-from kernel_mix.io.model_file.limits import MAX_DEPTH
+from kernel_mix.io.model_file.limits import MAX_DEPTH, MAX_INTEGER_BITS
 from kernel_mix.io.model_file.records import Record, Unstorable
 from kernel_mix.kernels import Function
 from kernel_mix.runtime.types import Array
@@ -29,7 +29,9 @@ def encode(value: Any, arrays: ArrayStore, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise Unstorable(f"something nested more than {MAX_DEPTH} deep")
     if isinstance(value, np.generic) and value.dtype.kind in "biufUS":
-        value = float(value) if value.dtype.kind == "f" else value.item()  # type: ignore[arg-type]
+        value = float(value) if value.dtype.kind == "f" else value.item()
+    if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
+        raise Unstorable(f"an integer of more than {MAX_INTEGER_BITS} bits")
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float):

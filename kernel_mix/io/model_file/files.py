@@ -147,7 +147,9 @@ def load_model(path: Path) -> Any:
     name, release = os.fspath(path), __version__
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe would wait for a writer
-            raise Unreadable("this is a folder or a device. Name the model file, such as model.kmx.")
+            raise Unreadable(
+                "this is a folder or a device. Name the model file, such as model.kmx."
+            )
         with open(path, "rb") as file:
             document, arrays = read_container(file)
         require(isinstance(document, dict), "its document is not an object")
@@ -171,7 +173,7 @@ def load_model(path: Path) -> Any:
             f"{name}: the kernels {show_some(failed)} do not give the values that were saved with "
             f"them, so the model would not predict the same. {_advice(release)}"
         )
-    vars(model)["metadata_"] = metadata
+    model.metadata_ = metadata
     return model
 
 

@@ -38,7 +38,9 @@ def describe_model(model: KernelMixModel) -> Record:
     _require_built_in(choices.plans)
     own = copy(model.bank_)  # which keeps the training patients only
     machine = _complete_machine(model)
-    low_rank = Record(landmarks=choices.n_components, coef=choices.coef, intercept=choices.intercept)
+    low_rank = Record(
+        landmarks=choices.n_components, coef=choices.coef, intercept=choices.intercept
+    )
     return Record(
         kind=_KINDS[type(model)],
         settings=Record({k: _setting(v) for k, v in model.get_params(deep=False).items()}),
@@ -108,7 +110,7 @@ def _setting(value: Any) -> Any:
     return value
 
 
-def read_model(record: Record) -> tuple[KernelMixModel, list[str]]:
+def read_model(record: Record) -> tuple[Any, list[str]]:
     """Return the model that `describe_model` wrote, and the kernels that fail their checks."""
     kind = record.only(*_FIELDS).choice("kind", MODELS)
     known = MODELS[kind]().get_params(deep=False)
@@ -155,7 +157,9 @@ def _read_choices(record: Record, X: Views, n_classes: int) -> Choices:
 
     fusion = record.take("fusion", Record).only("normalize", "on_indefinite", "psd_tol")
     learner = record.take("learner", Record)
-    learner.only("name", "penalty", "class_weights", "offset", "temperature", "amplitude", "subsets")
+    learner.only(
+        "name", "penalty", "class_weights", "offset", "temperature", "amplitude", "subsets"
+    )
     class_weights = None
     if learner.take("class_weights") is not None:
         class_weights = learner.floats("class_weights", n_classes, least=_TINY)
@@ -163,7 +167,9 @@ def _read_choices(record: Record, X: Views, n_classes: int) -> Choices:
     n_outputs = _count_outputs(n_classes)
     subsets = tuple(
         Subset(
-            subset.only("views", "penalty", "offset", "temperature").array("views", "b", X.shape[1]),
+            subset.only("views", "penalty", "offset", "temperature").array(
+                "views", "b", X.shape[1]
+            ),
             **_read_calibration(subset, n_outputs),
         )
         for subset in learner.items_of("subsets", Record)

@@ -29,7 +29,9 @@ def require(condition: Any, problem: str) -> None:
 
 def brief(value: Any) -> str:
     """Quote something from a file, which may be long or hold control characters."""
-    return repr(value)[:60]
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)[:60]
+    return f"a {type(value).__name__}"  # printing a nested kernel can take exponential time
 
 
 class Record(dict[str, Any]):
@@ -47,7 +49,8 @@ class Record(dict[str, Any]):
         value = self[name]
         fits = any(value is None if kind is None else isinstance(value, kind) for kind in types)
         fits = fits and (bool in types or not isinstance(value, bool))
-        require(fits or not types, f"the field {name!r} cannot be {brief(value)}")
+        if types and not fits:
+            raise Invalid(f"the field {name!r} cannot be {brief(value)}")
         return value
 
     def choice(self, name: str, allowed: Collection[str | None]) -> Any:
