@@ -4,11 +4,14 @@ import gc
 import time
 import tracemalloc
 
+from kernel_mix import clear_cache
+
 
 def seconds(work, repeats=3, budget=2.0):
     """The best wall time of up to `repeats` calls; it stops repeating after `budget` seconds."""
     times = []
     while len(times) < repeats and sum(times) < budget:
+        clear_cache()  # a repeat must not gain from the run before
         gc.collect()
         start = time.perf_counter()
         work()
@@ -18,6 +21,7 @@ def seconds(work, repeats=3, budget=2.0):
 
 def peak_megabytes(work):
     """The most memory that Python and NumPy held at once during a call, beyond what they had."""
+    clear_cache()
     gc.collect()
     tracemalloc.start()
     try:

@@ -17,7 +17,7 @@ from kernel_mix.bank.fingerprint import fingerprint, held_bytes
 from kernel_mix.bank.pairwise import Pairwise
 from kernel_mix.bank.plan import KernelPlan, plan_kernels
 from kernel_mix.bank.precomputed import own_columns
-from kernel_mix.bank.reader import Reader
+from kernel_mix.bank.reader import Made, Reader
 from kernel_mix.bank.summary import summarize
 from kernel_mix.psd import check_tolerance
 from kernel_mix.runtime.memory import require_memory
@@ -153,7 +153,7 @@ class KernelBank:
         block = self._reader.block(plan.view)
         with _naming(plan):
             if name not in self.fitted:
-                stage_key, key = self._keys(plan, block)
+                stage_key, key = self._keys(plan, block) if self.cache else (None, None)
                 if (fitted := CACHE.get(key) if self.cache else None) is None:
                     return self._fit(plan, block, stage_key, key)
                 self.fitted[name] = fitted
@@ -183,6 +183,29 @@ class KernelBank:
                 return build()
             return self._cached((fitted.token, block.digest, rows.tobytes()), training, build)
 
+    def remember(
+        self, name: str, X: Views, context: Hashable, compute: Callable[[], FloatArray]
+    ) -> FloatArray:
+        """Return a small result that depends only on one kernel, the patients `X` and `context`.
+
+        It goes through the cache even if the matrices do not, so that models fitted on the same
+        folds of one `Views`, such as a fusion and its baselines, compute it once.
+        """
+        plan = self.plans[name]
+        block, rows = X.source(plan.view)
+        if block is not self._reader.block(plan.view) or block is None or block.holder == "call":
+            return compute()
+        key = (self._keys(plan, block)[1], rows.tobytes(), context)
+        result: FloatArray | None = CACHE.get(key)
+        if result is None:
+            result = compute()
+            CACHE.put(key, result, result.nbytes, block)
+        return result.copy()
+
+    def expect(self, X: Views) -> None:
+        """Let a view's kernels share the preprocessing of a fold's held-out patients `X` too."""
+        self._reader.expect(X)
+
     def pairwise(self, name: str, X: Views) -> FloatArray:
         """Return a kernel's costly step, such as distances, between patients who have its view."""
         self._n_predictions += 1
@@ -196,11 +219,14 @@ class KernelBank:
         raw_diagonal = None if fitted.diagonal is None else self._raw_diagonal(name, X)
         return fitted.new_matrix(P, present, raw_diagonal)
 
-    def features(self, name: str, X: Views | None = None) -> Data:
-        """Return a kernel's preprocessed input for those of `X` (or training) who have its view."""
+    def features(self, name: str, X: Views | None = None, made: Made | None = None) -> Data:
+        """Return a kernel's preprocessed input for those of `X` (or training) who have its view.
+
+        Calls on the same `X` that pass one dict as `made` apply a shared step only once.
+        """
         plan = self.plans[name]
         with _naming(plan):
-            return self._reader.input(plan, self[name].stage, self.X if X is None else X)
+            return self._reader.input(plan, self[name].stage, self.X if X is None else X, made)
 
     def diagonal(self, name: str, X: Views) -> FloatArray:
         """Return ``k(x, x)`` for each patient of `X`, on the scale of `matrix`."""
@@ -261,8 +287,6 @@ class KernelBank:
 
     def _keys(self, plan: KernelPlan, block: Block) -> tuple[Hashable, Hashable]:
         """Return the cache keys of a kernel's stage, and of the whole fit."""
-        if not self.cache:
-            return None, None
         kernel, cheap = plan.kernel, plan.kernel.finish_parameters
         uses_target = any(getattr(part, "uses_target", True) for part in (kernel, *plan.steps))
         stage_key = (

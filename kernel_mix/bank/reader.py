@@ -25,6 +25,9 @@ from kernel_mix.views.blocks import distinct_rows
 #: Enough for the kernels of one ordinary view to share their preprocessing.
 _RECENT_BYTES = 1 << 25
 
+#: What each fitted step has made of one set of new patients, by the step's token.
+Made = dict[str, Features]
+
 
 class Reader:
     """Gives each kernel its input, for the training patients `X` or for new ones.
@@ -45,6 +48,7 @@ class Reader:
         self._recent: OrderedDict[str, Features] = OrderedDict()
         self._recent_bytes = 0
         self.budget = _RECENT_BYTES
+        self._held_out: Views | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"X": self.X, "y": self.y, "_columns": self._columns, "_steps": {}}
@@ -145,10 +149,17 @@ class Reader:
                 return *plan.steps[:-1], Standardize(center=False)
         return plan.steps
 
-    def transform(self, plan: KernelPlan, steps: tuple[FittedStep, ...], X: Views) -> Features:
+    def transform(
+        self, plan: KernelPlan, steps: tuple[FittedStep, ...], X: Views, made: Made | None = None
+    ) -> Features:
         """Return the patients of `X` who have the view, after these fitted steps."""
         token = steps[-1].token if steps else plan.view
-        remember = X is self.X and plan.kernel.input_kind != "precomputed"
+        if made is not None and steps:
+            if token not in made:
+                made[token] = steps[-1].apply(self.transform(plan, steps[:-1], X, made))
+            return made[token]
+        token += "/held out" * (X is not self.X)
+        remember = (X is self.X or X is self._held_out) and plan.kernel.input_kind != "precomputed"
         if remember and (known := self._recent.get(token)) is not None:
             return known
         features = (
@@ -158,9 +169,9 @@ class Reader:
             self._remember(token, features)
         return features
 
-    def input(self, plan: KernelPlan, stage: Stage, X: Views) -> Data:
+    def input(self, plan: KernelPlan, stage: Stage, X: Views, made: Made | None = None) -> Data:
         """Return what the kernel takes for the patients of `X` who have the view."""
-        return kernel_input(self.transform(plan, stage.steps, X), stage.kernel, plan.view)
+        return kernel_input(self.transform(plan, stage.steps, X, made), stage.kernel, plan.view)
 
     def _remember(self, token: str, features: Features) -> None:
         size = held_bytes(features.values)
@@ -171,6 +182,13 @@ class Reader:
             self._recent_bytes += size
             while self._recent_bytes > self.budget:
                 self._recent_bytes -= held_bytes(self._recent.popitem(last=False)[1].values)
+
+    def expect(self, X: Views) -> None:
+        """Make room for two preprocessed forms of one view, for training patients and for `X`."""
+        blocks = (self.X.source(view)[0] for view in self.X.names)
+        widest = max((block.width for block in blocks if block is not None), default=0)
+        self._held_out = X
+        self.budget = max(self.budget, 2 * 8 * (len(self.X) + len(X)) * widest)
 
     def keep_training_input(self) -> None:
         """Make room for all preprocessed training values, which every prediction needs."""

@@ -157,6 +157,7 @@ def _run_fold(tuning: Tuning, fold: tuple[int, Fold]) -> _Outcome:
     ratings = tuning.rate(train, number)
     choices, problem, X_test = tuning.choices, tuning.problem[train], tuning.X[test]
     bank = choices.make_bank(tuning.X[train], problem.y)
+    bank.expect(X_test)
     seen = seen_kernels(bank)
     weights = tuning.weights(bank, problem.y, ratings) * seen
     few = thin(problem, MOST_PATIENTS, np.random.default_rng(tuning.seed))

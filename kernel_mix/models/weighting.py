@@ -1,6 +1,7 @@
 """Kernel weights from how well each kernel alone predicts held-out patients."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -60,22 +61,33 @@ def rate_kernels(
     rows = rows[thin(problem[rows], MOST_PATIENTS, rng)]
     parts = []
     for inner_train, inner_test in deal_folds(problem[rows], _N_FOLDS, rng):
-        train, test = rows[inner_train], rows[inner_test]
-        bank, X_test = choices.make_bank(X[train], problem.y[train]), X[test]
-        learner = problem[train].learner("ridge", _PENALTIES)
-        sums = np.zeros((len(wanted), len(_PENALTIES), *problem[test].targets.shape))
-        variances = np.zeros(len(wanted))
-        mean = np.average(problem[train].targets, axis=0, weights=problem[train].weights)
-        names = bank.names
-        for m in np.flatnonzero(wanted & seen_kernels(bank)):
-            name = names[m]
-            K = bank.train_matrix(name)
-            variances[m] = bank[name].variance
-            if variances[m]:
-                fold = one_kernel(K, bank.matrix(name, X_test))
-                sums[m] = sweep_all(fold, [[1 / variances[m]]], learner)[0] - mean
-        parts.append(Ratings(test, sums, np.ones(len(test)), variances))
+        parts.append(_rate_fold(choices, X, problem, rows[inner_train], rows[inner_test], wanted))
     return Ratings.pool(parts) if parts else None
+
+
+def _rate_fold(
+    choices: Choices, X: Views, problem: Problem, train: Array, test: Array, wanted: Array
+) -> Ratings:
+    known, X_test = problem[train], X[test]
+    bank = choices.make_bank(X[train], known.y)
+    bank.expect(X_test)
+    learner = known.learner("ridge", _PENALTIES)
+    mean = np.average(known.targets, axis=0, weights=known.weights)
+    shape = (len(_PENALTIES), *problem[test].targets.shape)
+
+    def rate(name: str) -> FloatArray:
+        """Return the kernel's variance, followed by its held-out values."""
+        K, values = bank.train_matrix(name), np.zeros(shape)
+        if variance := bank[name].variance:
+            fold = one_kernel(K, bank.matrix(name, X_test))
+            values = sweep_all(fold, [[1 / variance]], learner)[0] - mean
+        return np.append(variance, values)
+
+    rated, names = np.zeros((len(wanted), 1 + int(np.prod(shape)))), bank.names
+    context = ("rating", known.targets.tobytes(), known.weights.tobytes())
+    for m in np.flatnonzero(wanted & seen_kernels(bank)):
+        rated[m] = bank.remember(names[m], X_test, context, partial(rate, names[m]))
+    return Ratings(test, rated[:, 1:].reshape(-1, *shape), np.ones(len(test)), rated[:, 0])
 
 
 def one_kernel(train: FloatArray, test: FloatArray) -> FoldKernels:

@@ -26,25 +26,27 @@ def pick_quantiles(ordered: FloatArray, quantiles: FloatArray) -> None:
 def place_among_quantiles(features: FloatArray, quantiles: FloatArray) -> None:
     """Overwrite each value with its place between 0 and 1."""
     last = quantiles.shape[1] - 1
+    lows = np.empty(features.shape[1], np.uint32)
     for feature in range(len(features)):
         knots, values = quantiles[feature], features[feature]
         varies = knots[last] - knots[0] > 1e-14 * abs(knots[0])
+        # Binary searches for the last knot ≤ value, all in step so that none waits for its load.
+        lows[:], span = 0, last + 1
+        while span > 1:
+            half = np.uint32(span // 2)
+            for i in range(len(values)):
+                lows[i] += half * np.uint32(knots[lows[i] + half] <= values[i])
+            span -= span // 2
         for i in range(len(values)):
-            value = values[i]
+            value, low = values[i], np.int64(lows[i])
             if not varies or np.isnan(value):
                 values[i] = 0.5
             elif value < knots[0] or value > knots[last]:
                 values[i] = value > knots[last]
+            elif knots[low] < value:
+                values[i] = (low + (value - knots[low]) / (knots[low + 1] - knots[low])) / last
             else:
-                low, span = 0, last + 1
-                while span > 1:  # a binary search without branches, for the last knot ≤ value
-                    half = span // 2
-                    low += half * (knots[low + half] <= value)
-                    span -= half
-                if knots[low] < value:
-                    values[i] = (low + (value - knots[low]) / (knots[low + 1] - knots[low])) / last
-                else:
-                    first = low
-                    while first > 0 and knots[first - 1] == value:
-                        first -= 1
-                    values[i] = (first + low) / (2 * last)
+                first = low
+                while first > 0 and knots[first - 1] == value:
+                    first -= 1
+                values[i] = (first + low) / (2 * last)
