@@ -130,7 +130,7 @@ def every_kernel():
         "ranks": [
             k.Kendall(),
             k.Mallows(0.1),
-            k.Cayley(np.log(3)),
+            k.Cayley(float(np.log(3))),
             k.WeightedKendall("top", 3),
             k.HighOrderKendall(4),
         ],

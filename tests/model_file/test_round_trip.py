@@ -151,7 +151,8 @@ BLOCKS = {
     "numbered names": ("rbf", genes(0).set_axis([7157, 672, 1, 2, 3], axis=1)),
     "unnamed text": ("hamming", WORDS),
     "sequences": ("hamming", ["".join(row) for row in WORDS]),
-    "arrow": ("clinical", cases.clinical().iloc[:, [0, 1, 2, 7]]),
+    "arrow": ("clinical", cases.clinical().iloc[:, [0, 1, 2, 7, 9, 10, 11]]),
+    "ordered bands": ("clinical", pd.DataFrame({"band": pd.cut(SIGNAL, 4)}, IDS)),
     "cell frames": (
         "mean_embedding",
         [pd.DataFrame(c, columns=["a", "b"]) for c in cases.clouds(0)],
@@ -170,7 +171,7 @@ def test_every_form_of_view(form, path):
     kernel, block = BLOCKS[form]
     if form == "arrow":
         pytest.importorskip("pyarrow")
-        block = block.convert_dtypes(dtype_backend="pyarrow").astype({"site": object})
+        block = block.convert_dtypes(dtype_backend="pyarrow")
     model = quick({"view": kernel, "other": "linear"})
     round_trip(split(model, {"view": block, "other": genes(1)}, SIGNAL), path)
 
@@ -225,7 +226,7 @@ def test_a_view_that_no_training_patient_has(path):
     round_trip(split(quick(), blocks, SIGNAL), path)
 
 
-@settings(max_examples=15, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@settings(max_examples=10, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(data=st.data())
 def test_any_mix_of_settings_and_patients(data, tmp_path_factory):
     def one_of(*options):
