@@ -45,6 +45,8 @@ def run(args: Namespace, console: Console) -> None:
     table = table.join(_novelty(model, X, console))
     table["absent_views"] = _name_views(~cohort.X.present, cohort.X.names)
     table["in_training"] = False if args.reused_ids else _seen(cohort, memo)
+    if cohort.y is None and (n_seen := table["in_training"].sum()):
+        console.log(f"{n_seen:,} of them were training patients; see the column in_training.")
     scores = None if cohort.y is None else _score(table, model, cohort, console)
     if args.scores is not None and scores is None:
         raise ValueError("--scores has nothing to write. Leave it out to get the predictions.")

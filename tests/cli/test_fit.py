@@ -137,6 +137,12 @@ def test_progress_shows_on_a_terminal_only(run, monkeypatch):
     assert "100%" in run(*one_view).err
 
 
+def test_processes_give_the_serial_results(run):
+    run(*FIT, "--jobs", "1")
+    run(*FIT, "--jobs", "2", "--out", "two")
+    pd.testing.assert_frame_equal(read("two/predictions.csv"), read("out/predictions.csv"))
+
+
 def test_a_cluster_gives_the_local_results(run):
     distributed = pytest.importorskip("distributed")
     run(*FIT, "--jobs", "1")

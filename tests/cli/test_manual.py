@@ -28,8 +28,8 @@ def test_the_shell_blocks_run(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     scores, weights = read(tmp_path / "demo/scores.csv"), read(tmp_path / "demo/weights.csv")
-    # The data's authors report an accuracy of .975.
-    assert scores.loc["fused model", "score"] == pytest.approx(0.975, abs=0.02)
+    # The description that scikit-learn bundles calls the classes linearly separable.
+    assert scores.loc["fused model", "score"] > 0.95
     for view in ("means", "errors", "worst"):
         weight, score = weights.loc[view, "weight"], scores.loc[f"{view} alone", "score"]
         assert re.search(rf"^{view} alone +{weight:.3f} +{score:.3f} ", done.stdout, re.M)

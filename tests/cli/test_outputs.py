@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from kernel_mix.report import write_report
 from tests.cli.lab import FIT, LABELS, QUICK, VIEWS, snapshot
 
 ONE_VIEW = ["fit", *VIEWS[:2], *LABELS, *QUICK, "--out", "out"]
@@ -73,6 +74,23 @@ def test_a_full_disk_keeps_the_earlier_results(run, tmp_path, monkeypatch):
     for words in ([*ONE_VIEW, "--target", "size", "--force"], predict):
         assert "No space left" in run(*words, code=1).err
         assert snapshot(tmp_path) == before
+
+
+def test_a_write_that_fails_half_way_leaves_nothing(run, tmp_path):
+    resource = pytest.importorskip("resource")
+    before, limits = snapshot(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def write_under_a_limit(analysis, folder):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            write_report(analysis, folder)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kernel_mix.report.write_report", write_under_a_limit)
+        assert "Cannot write out: File too large" in run(*ONE_VIEW, code=1).err
+    assert snapshot(tmp_path) == before
 
 
 @posix
