@@ -1,6 +1,7 @@
 """Running one task a fold through joblib: in threads, in processes or on a Dask cluster."""
 
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -93,10 +94,17 @@ def map_folds(
         left = [index for index in range(len(job.folds)) if index not in results]
         for index, result in parallel(joblib.delayed(_run)(parcel, index) for index in left):
             results[index] = result
-            progress.update()
+            if progress is not None:
+                progress.update()
 
-    with tqdm(total=len(job.folds), unit="task", disable=not verbose) as progress:
+    with ExitStack() as stack:
+        # Even a disabled bar makes a multiprocessing lock, which an interrupted worker leaks.
+        progress = stack.enter_context(tqdm(total=len(job.folds), unit="task")) if verbose else None
         if hasattr(backend, "client"):
+            # Dask's memory manager would drop the copies that a broadcast makes.
+            if backend.client.amm.running():
+                backend.client.amm.stop()
+                stack.callback(backend.client.amm.start)
             _broadcast(job, backend.client, collect)
         else:
             with share_blas(n_threads):
@@ -118,7 +126,7 @@ def _broadcast(job: _Job, client: Any, collect: Callable[[Any], None]) -> None:
         try:
             return collect(parcel)
         except Exception:
-            # Dask drops the copies of idle workers, so the last one can die with its worker.
+            # The only copy can die with its worker.
             if parcel.status == "finished" or not attempts_left:
                 raise
             client.wait_for_workers(1, timeout=60)

@@ -52,3 +52,37 @@ def test_nested_calls_are_serial_and_see_scikit_learns_settings():
 def test_joblibs_configuration_is_honoured():
     with joblib.parallel_config("loky", n_jobs=2):
         assert os.getpid() not in map_folds(lambda shared, fold: os.getpid(), range(2), None)
+
+
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_a_bar_is_made_only_when_asked_for(monkeypatch, capsys, verbose):
+    if not verbose:
+        monkeypatch.delattr(parallel, "tqdm")
+    map_folds(thread, range(3), None, verbose=verbose)
+    assert ("3/3" in capsys.readouterr().err) == bool(verbose)
+
+
+def test_dasks_memory_manager_rests_while_the_data_is_broadcast(monkeypatch, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    broadcast, running = parallel._broadcast, []
+
+    def watched(job, client, collect):
+        running.append(client.amm.running())
+        broadcast(job, client, collect)
+
+    monkeypatch.setattr(parallel, "_broadcast", watched)
+    with (
+        distributed.Client(
+            processes=False,
+            n_workers=1,
+            threads_per_worker=2,
+            protocol="tcp",
+            host="127.0.0.1",
+            dashboard_address=None,
+            local_directory=tmp_path,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        ) as client,
+        joblib.parallel_config("dask"),
+    ):
+        assert map_folds(pow, range(3), 2) == [1, 2, 4]
+        assert (running, client.amm.running()) == ([False], True)
