@@ -9,6 +9,8 @@ from kernel_mix.runtime.types import Array, FloatArray
 
 _KINDS = ("auto", "classes", "numeric")
 _MOST_CLASSES_TO_GUESS = 20
+#: Class numbers start at 0 or 1. Other whole numbers are more often ages or years.
+_MOST_OTHER_NUMBERS = 10
 
 
 def target_columns(y: Any, target: str, n_patients: int, learner: str) -> FloatArray:
@@ -81,7 +83,8 @@ def _looks_like_classes(numbers: Array, learner: str) -> bool:
     n_values = len(np.unique(numbers))
     if np.any(numbers % 1):
         return False
-    if n_values > _MOST_CLASSES_TO_GUESS or n_values**2 > 2 * len(numbers):
+    most = _MOST_CLASSES_TO_GUESS if numbers.min() in (0, 1) else _MOST_OTHER_NUMBERS
+    if n_values > most or n_values**2 > 2 * len(numbers):
         raise ValueError(
             f"y has {n_values} different whole numbers for {len(numbers)} patients, so {learner} "
             "cannot tell classes from a numeric target such as age. Say which with "

@@ -283,3 +283,11 @@ def test_a_new_learner_overrides_one_method():
             return Solution(np.array([kernel.trace() for kernel in kernels]))
 
     np.testing.assert_allclose(ByTrace().fit([np.eye(2), 3 * np.eye(2)]).weights_, [0.25, 0.75])
+
+
+def test_a_narrow_range_of_ages_is_refused_in_a_large_cohort_too():
+    codes = np.arange(400) % 16
+    kernels = [np.equal.outer(codes, codes), np.eye(400)]
+    with pytest.raises(ValueError, match="16 different whole numbers"):
+        AlignF().fit(kernels, 65 + codes)
+    np.testing.assert_allclose(AlignF().fit(kernels, codes).weights_, [1, 0], atol=1e-9)
