@@ -109,7 +109,9 @@ class Reader:
         assert block is not None
         present, training = rows >= 0, self.block(plan.view)
         positions: Array | None
-        if plan.kernel.input_kind != "precomputed":
+        if plan.kernel.input_kind == "objects" and training.columns is None:
+            positions = columns = None  # sets of one size were stacked, but have no features
+        elif plan.kernel.input_kind != "precomputed":
             positions, columns = feature_positions(training, block, plan.view), training.columns
         else:
             found = self.training_columns(plan.view)

@@ -213,3 +213,8 @@ def test_kendall_carries_over_to_another_batch_of_prostate_samples():
     assert n_right("kendall", None) >= 33
     assert n_right("kendall", "standardize") >= 33
     assert n_right("rbf", "standardize") == 9
+
+
+def test_new_sets_need_not_have_the_size_that_all_training_sets_share():
+    mix = ConvexKernelCombiner(k.MeanEmbedding("linear")).fit({"cells": [[0, 2], [1, 5]]})
+    assert_allclose(mix.transform({"cells": [[1, 2, 3]]}), [[2 * 1, 2 * 3]])
