@@ -20,7 +20,7 @@ from kernel_mix.evaluation import score_predictions
 from kernel_mix.io import Cohort, load_model, read_cohort
 from kernel_mix.io.atomic import atomic_file, check_file
 from kernel_mix.io.spelling import fold
-from kernel_mix.models import NOVELTY_LIMIT, KernelMixGaussianProcessRegressor, NoveltyWarning
+from kernel_mix.models import KernelMixGaussianProcessRegressor, NoveltyWarning
 from kernel_mix.report.numbers import counted, decimals_for, interval, number, readable_metrics
 from kernel_mix.report.spreadsheet import write_csv
 from kernel_mix.runtime.messages import show_some
@@ -103,8 +103,7 @@ def _predict(model: Any, X: Views) -> pd.DataFrame:
 
 
 def _novelty(model: Any, X: Views, console: Console) -> pd.DataFrame:
-    novelty = model.novelty(X)
-    far = novelty.to_numpy() > NOVELTY_LIMIT
+    novelty, far = model.novelty(X), model.far_views(X).to_numpy()
     is_far = far.any(axis=1)
     if is_far.any():
         console.warn(

@@ -87,6 +87,20 @@ def test_a_regression_shows_its_error_as_a_positive_number(regression):
     assert "g0 rna a higher prediction" in text
 
 
+@pytest.mark.parametrize(
+    ("no_target", "no_view", "sentence"),
+    [
+        ("", "", "Nobody was left out."),
+        ("ab", "", "Left out were 2 without an outcome."),
+        ("ab", "c", "Left out were 2 without an outcome and 1 without any view."),
+    ],
+)
+def test_dropped_patients_are_counted(regression, no_target, no_view, sentence):
+    lost = {"without_target": tuple(no_target), "without_view": tuple(no_view)}
+    cohort = replace(regression.analysis.cohort, **lost)
+    assert sentence in text_of(render_page(replace(regression.analysis, cohort=cohort), {}))
+
+
 def test_the_methods_name_versions_settings_and_seed(odd):
     text = text_of((odd.folder / "report.html").read_text(encoding="utf-8"))
     methods = text.rpartition("Methods")[2]
