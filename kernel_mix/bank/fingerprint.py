@@ -117,7 +117,7 @@ class _Walk:
         """Return the keys of these attributes of a user's module, class or function."""
         if not isinstance(owner, ModuleType | type | FunctionType):
             return None
-        owners = list(owner.__mro__) if isinstance(owner, type) else [owner]
+        owners: list[Any] = list(owner.__mro__) if isinstance(owner, type) else [owner]
         keys = []
         for one in owners:  # which grows, for `package.settings.GAMMA`
             for name in sorted(vars(one).keys() & names) if _is_users(one) else ():

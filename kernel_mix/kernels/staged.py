@@ -68,11 +68,11 @@ class Unstaged(Kernel):
     @property
     def parts(self) -> tuple[Kernel]:
         """The kernel, fitted if this one is."""
-        return (getattr(self, "kernel_", self.kernel),)
+        return (self.kernel_ if hasattr(self, "kernel_") else self.kernel,)
 
     def fit(self, A: Data, y: Any = None) -> Self:
         """Fit a clone of the kernel."""
-        self.kernel_ = clone(self.kernel)
+        self.kernel_: Kernel = clone(self.kernel)
         self.kernel_.fit(A, y)
         return self
 
