@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from kernel_mix.combiner import ConvexKernelCombiner as ConvexKernelCombiner
     from kernel_mix.combiner import KernelScaleWarning as KernelScaleWarning
     from kernel_mix.combiner import ProductKernelCombiner as ProductKernelCombiner
+    from kernel_mix.evaluation import evaluate as evaluate
+    from kernel_mix.io import load_model as load_model
+    from kernel_mix.io import save_model as save_model
     from kernel_mix.models import KernelMixClassifier as KernelMixClassifier
     from kernel_mix.models import (
         KernelMixGaussianProcessRegressor as KernelMixGaussianProcessRegressor,
