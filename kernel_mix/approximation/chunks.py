@@ -105,8 +105,17 @@ def dask_tasks(
     for group in groups:
         resident, unread, arrays = X[group].plan_reading()
         own = _Sealed(own_rows(resident), unread, [array[group] for array in by_patient])
-        tasks.append(delayed(_run)(shared, own, *arrays))
+        tasks.append(delayed(_run)(shared, own, *map(_as_task, arrays)))
     return tasks
+
+
+def _as_task(array: Data) -> Any:
+    """Return a Dask array as one delayed value, whose reads keep their names.
+
+    A scheduler holds reads back only while it sees them as one large group. Optimising each slice
+    on its own renames them, and then the whole cohort is read at once.
+    """
+    return array.rechunk(-1, method="tasks").to_delayed(optimize_graph=False).item()
 
 
 def compute(tasks: list[Any], n_tasks: int) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernel_mix.approximation.chunks import count_features, patient_chunks
 from kernel_mix.bank import BaseKernel, KernelBank
+from kernel_mix.bank.reader import Made
 from kernel_mix.kernels import RBF, Linear
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.solvers.fusion import weighted_sum
@@ -97,19 +98,22 @@ class FusedColumns:
         out = np.empty((len(X), len(self.landmarks)), self.dtype) if out is None else out
         for rows in patient_chunks(len(X), max(len(self.bank.X), count_features(X))):
             patients, total = X[rows], out[rows]
+            by_view: dict[str, Made] = {}
             for position, (name, weight) in enumerate(self.weights.items()):
-                K = self._matrix(name, patients)
+                view = self.bank.view_of(name)
+                by_view = {view: by_view.get(view, {})}  # a view's kernels come together
+                K = self._matrix(name, patients, by_view[view])
                 if position:
                     total += np.multiply(K, weight, out=K)
                 else:
                     np.multiply(K, weight, out=total)
         return out
 
-    def _matrix(self, name: str, X: Views) -> Array:
+    def _matrix(self, name: str, X: Views, made: Made) -> Array:
         """Return one kernel's columns as a new matrix."""
         fitted, present = self.bank[name], X.source(self.bank.view_of(name))[1] >= 0
         product = self._products[name] if present.any() else None
-        K = None if product is None else product(self.bank.features(name, X))
+        K = None if product is None else product(self.bank.features(name, X, made))
         if K is None:
             return self.bank.matrix(name, X).take(self.landmarks, axis=1)
         if not self._is_direct(name):

@@ -18,14 +18,10 @@ from kernel_mix.models.choices import Choices
 from kernel_mix.models.folds import Fold
 from kernel_mix.models.low_rank_basis import Basis, basis_size, standing_for
 from kernel_mix.models.low_rank_learners import LowRankLearner, LowRankRidge, LowRankSVM
-from kernel_mix.models.machines import Machine, MatrixOf, fuse_usable
 from kernel_mix.models.problem import Problem
 from kernel_mix.models.tuning import Score, Tuning, calibrated
-from kernel_mix.models.weighting import one_kernel
 from kernel_mix.runtime.memory import memory_limit
 from kernel_mix.runtime.types import Array, FloatArray
-from kernel_mix.search.sweep import fit_dual, sweep_all
-from kernel_mix.solvers.ridge import RidgeLearner
 
 #: An exact fit's time grows with the cube of the patients, and takes minutes from here.
 MOST_EXACT_PATIENTS = 6000
@@ -117,46 +113,3 @@ def _enough(folds: list[Fold], problem: Problem, rng: np.random.Generator) -> It
         if n_held_out < _ENOUGH_HELD_OUT and problem[train].has_every_class:
             n_held_out += len(test)
             yield train, np.sort(rng.permutation(test)[:_MOST_HELD_OUT])
-
-
-def low_rank_machines(
-    choices: Choices, bank: KernelBank, matrix_of: MatrixOf, problem: Problem, usable: Array
-) -> Iterator[Machine]:
-    """Yield a machine for each row of `usable`, a mask of the kernels that it may use.
-
-    The cohort is gone, so a machine without some views cannot be refitted on it. It keeps the
-    terms of the views that it has, and adds a ridge, fitted on the sample, that predicts the
-    missing terms from them.
-    """
-    assert choices.coef is not None
-    assert choices.intercept is not None
-    whole, terms = choices.coef, np.zeros((len(choices.weights), *choices.coef.shape))
-
-    def noted(name: str) -> FloatArray:
-        K, m = matrix_of(name), bank.names.index(name)
-        terms[m] = choices.weights[m] * (K @ whole)
-        return K
-
-    for m in np.flatnonzero((choices.weights > 0) & ~usable.any(axis=0)):
-        noted(bank.names[m])
-    for weights, K, scale in fuse_usable(choices, bank, noted, usable):
-        coef = whole * choices.weights[weights > 0].sum()
-        intercept = choices.intercept + choices.offset
-        if (missing := terms[weights == 0].sum(axis=0)).any():
-            extra, constant = _stand_in(K, problem, missing)
-            coef, intercept = coef + extra * scale, intercept + constant
-        yield Machine(weights, coef, intercept)
-
-
-def _stand_in(
-    K: FloatArray, problem: Problem, targets: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Return a ridge for `targets`, with the penalty that best predicts every fourth patient."""
-    weights, penalties = problem.weights, PENALTIES["ridge"]
-    test = np.arange(len(K)) % 4 == 1
-    fold = one_kernel(K[~test][:, ~test], K[test][:, ~test])
-    learner = RidgeLearner(targets[~test], penalties, weights[~test])
-    errors = ((sweep_all(fold, [[1.0]], learner)[0] - targets[test]) ** 2).sum(axis=2) @ weights[
-        test
-    ]
-    return fit_dual(K, RidgeLearner(targets, [penalties[errors.argmin()]], weights))

@@ -14,7 +14,8 @@ from kernel_mix.models.base import KernelMixModel
 from kernel_mix.models.calibration import PENALTIES
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.folds import deal_folds, user_folds
-from kernel_mix.models.low_rank import choose_rank, fit_low_rank, low_rank_machines
+from kernel_mix.models.low_rank import choose_rank, fit_low_rank
+from kernel_mix.models.low_rank_machines import low_rank_machines
 from kernel_mix.models.machines import Machine, solve_machines
 from kernel_mix.models.problem import Problem
 from kernel_mix.models.recipe import plan_recipe

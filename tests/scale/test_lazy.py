@@ -147,7 +147,8 @@ def test_one_table_sparse_chunks_and_anndata():
     assert_allclose(features.compute(), mix.fit_transform(loaded), atol=1e-9)
 
 
-def test_beside_a_precomputed_kernel():
+def test_beside_a_precomputed_kernel(monkeypatch):
+    monkeypatch.setattr(chunks, "_CELLS_A_TASK", 20_000)
     model = KernelMixClassifier(["rbf", "precomputed"], None, n_components=20, cv=2)
     lazy, loaded = Views([da.from_array(B, 50), A @ A.T]), Views([B, A @ A.T])
     expected = model.fit(loaded[:200], Y[:200]).decision_function(loaded[200:])
