@@ -23,7 +23,7 @@ from kernel_mix.models.tuning import Score, Tuning, calibrated
 from kernel_mix.runtime.memory import memory_limit
 from kernel_mix.runtime.types import Array, FloatArray
 
-#: An exact fit's time grows with the cube of the patients, and takes minutes from here.
+#: An exact fit's time grows with the cube of the patients; here it is over ten low-rank fits.
 MOST_EXACT_PATIENTS = 6000
 DEFAULT_COMPONENTS = 2000
 #: What an exact fit holds at once, with room for the data and for folds in threads.
