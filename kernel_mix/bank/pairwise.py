@@ -61,8 +61,8 @@ class Pairwise:
         return P if key is None else self._keep(key, P)
 
     def _measure(self, A: Data, B: Data, X: Views) -> FloatArray:
-        kernel = self.stage.kernel
-        P = kernel.pairwise(A, B)
+        kernel, shared = self.stage.kernel, self.reader.products
+        P = kernel.pairwise(A, B) if shared is None else shared.pairwise(kernel, A, B)
         shape = tuple(len(self._rows(patients)) for patients in (X, self.reader.X))
         if P.shape != shape:
             raise ValueError(

@@ -17,6 +17,7 @@ from kernel_mix.bank.features import (
 from kernel_mix.bank.fingerprint import fingerprint, held_bytes
 from kernel_mix.bank.plan import KernelPlan
 from kernel_mix.bank.precomputed import LandmarkColumns, TrainingColumns, own_columns
+from kernel_mix.bank.products import SharedProducts
 from kernel_mix.preprocessing import Standardize
 from kernel_mix.runtime.types import Array, Data
 from kernel_mix.views import Block, Views
@@ -49,6 +50,7 @@ class Reader:
         self._recent_bytes = 0
         self.budget = _RECENT_BYTES
         self._held_out: Views | None = None
+        self.products: SharedProducts | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"X": self.X, "y": self.y, "_columns": self._columns, "_steps": {}}
@@ -189,7 +191,7 @@ class Reader:
         """Make room for two preprocessed forms of one view, for training patients and for `X`."""
         blocks = (self.X.source(view)[0] for view in self.X.names)
         widest = max((block.width for block in blocks if block is not None), default=0)
-        self._held_out = X
+        self._held_out, self.products = X, SharedProducts()
         self.budget = max(self.budget, 2 * 8 * (len(self.X) + len(X)) * widest)
 
     def keep_training_input(self) -> None:

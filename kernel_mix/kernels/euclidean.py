@@ -58,7 +58,11 @@ def squared_distances(A: Data, B: Data, offset: FloatArray | None = None) -> Flo
     """Return ``‖a − b‖²`` for all pairs, exactly 0 for duplicates, after subtracting `offset`."""
     if offset is not None and len(offset) == A.shape[1] and not (sp.issparse(A) or sp.issparse(B)):
         A, B = (A - offset,) * 2 if B is A else (A - offset, B - offset)
-    D = inner_products(A, B)
+    return distances_from_products(inner_products(A, B), A, B)
+
+
+def distances_from_products(D: FloatArray, A: Data, B: Data) -> FloatArray:
+    """Overwrite the inner products ``A Bᵀ`` with squared distances."""
     norms_a = D.diagonal().copy() if B is A else squared_norms(A)
     norms_b = norms_a if B is A else squared_norms(B)
 

@@ -6,6 +6,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
@@ -234,3 +235,17 @@ def test_tallies_of_calls_are_not_settings():
 
     search(Views(blocks()), kernels=Counted())
     assert (by_size, total, Counted.calls) == ({20: 15, 80: 15}, 30, 30)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_linear_and_rbf_kernels_of_a_fold_share_their_products(offset):
+    arrays = np.random.default_rng(0).normal(offset, size=(2, 12, 40))
+    X = Views(list(arrays))
+    bank = ConvexKernelCombiner([["linear", RBF(9)]] * 2).make_bank(X[:9], cache=False)
+    held_out = X[9:]
+    bank.expect(held_out)
+    for view, A in zip(X.names, arrays, strict=True):
+        expected = {"linear": A @ A.T, "rbf": np.exp(-cdist(A, A, "sqeuclidean") / 81)}
+        for kernel, K in expected.items():
+            assert_allclose(bank.train_matrix(f"{view}/{kernel}"), K[:9, :9])
+            assert_allclose(bank.matrix(f"{view}/{kernel}", held_out), K[9:, :9])
