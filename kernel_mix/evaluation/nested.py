@@ -29,7 +29,7 @@ from kernel_mix.inspection.anatomy import is_search, steps_of
 from kernel_mix.inspection.diagnostics import training_views
 from kernel_mix.inspection.features import FeatureSets, Units, require_matches
 from kernel_mix.inspection.metrics import REPORTED, Metric, as_metric
-from kernel_mix.inspection.outcomes import Target
+from kernel_mix.inspection.outcomes import Target, require_predictor
 from kernel_mix.runtime.memory import require_memory
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data
@@ -88,7 +88,8 @@ def evaluate(
         The view that the others should add to. The default is a view named ``"clinical"``, or else
         the only one that has text columns.
     baselines : list of str, default=("single_views", "equal_weights", "linear")
-        What to compare with. Each single view costs a cross-validation of its own.
+        What to compare with. Each single view costs a cross-validation of its own. Equal weights
+        are left out for a model that has them already.
     importance : bool or "views", default=False
         Whether to measure the importance of views and features on every fold's held-out patients,
         or of views only.
@@ -146,9 +147,7 @@ def evaluate(
 
 
 def _read_target(model: Any, X: Views, y: Any) -> Target:
-    last = steps_of(model.estimator if is_search(model) else model)[-1][1]
-    if not hasattr(last, "predict"):
-        raise TypeError(f"{type(last).__name__} does not predict. Put a learner after it.")
+    require_predictor(steps_of(model.estimator if is_search(model) else model)[-1][1])
     if is_search(model) and not model.refit:
         raise ValueError("A search predicts only with refit=True.")
     y = check_target(X, y)
@@ -199,7 +198,7 @@ def _contenders(
         )
     everyone = np.ones(len(X), dtype=bool)
     contenders = {FUSED: Contender(variants.model, X.names, everyone)}
-    if "equal_weights" in baselines and variants.has_weights and len(variants.plans) > 1:
+    if "equal_weights" in baselines and variants.chooses_weights and len(variants.plans) > 1:
         contenders[EQUAL] = Contender(variants.with_equal_weights(), X.names, everyone)
     if "linear" in baselines:
         require_memory(

@@ -33,7 +33,8 @@ class Variants:
     @property
     def chooses_weights(self) -> bool:
         """Whether the model's weights can be other than equal."""
-        searched = any(f"{self.prefix}weights" in grid for grid in _grids(self.model)[1])
+        keys = {f"{self.prefix}weights", self.prefix.removesuffix("__")}  # or the whole combiner
+        searched = any(keys.intersection(grid) for grid in _grids(self.model)[1])
         return self.has_weights and (searched or self.mixer.weights is not None)
 
     def with_equal_weights(self) -> Any:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from kernel_mix.bank import KernelBank
 from kernel_mix.combiner.parameters import NestedParameters
-from kernel_mix.inspection.outcomes import Outputs, Target, from_pairs, log_odds
+from kernel_mix.inspection.outcomes import Outputs, Target, from_pairs, log_odds, require_predictor
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.views import Views, check_target
 
@@ -118,11 +118,7 @@ class Anatomy:
 
     def read_target(self, X: Views, y: Any) -> Target:
         """Return the checked outcomes of the patients `X`."""
-        if not hasattr(self.last, "predict"):
-            raise TypeError(
-                f"{type(self.last).__name__} does not predict. Pass the whole fitted pipeline, "
-                "with its learner."
-            )
+        require_predictor(self.last)
         return Target.read(check_target(X, y), self.classes)
 
     def predict(self, X: Views, warn: bool = False) -> Outputs:

@@ -66,6 +66,8 @@ def kernel_similarity(model: Any, y: Any = None, *, by: str = "kernel") -> pd.Da
     columns = None
     if y is not None:
         check_target(bank.X, y := anatomy.for_training(y))
+        if np.asarray(y).dtype.names:
+            raise ValueError("Censored times have no kernel to compare with. Leave y out.")
         kind = "classes" if is_classifier(anatomy.last) else "auto"
         kind = "numeric" if is_regressor(anatomy.last) else kind
         columns = target_columns(y, kind, len(bank.X), "kernel_similarity")

@@ -53,9 +53,13 @@ def view_importance(
     -------
     pandas.DataFrame
         By view: the mean loss ``importance``, its ``std`` over permutations, and ``n_patients``
-        who have the view. ``attrs["measure"]`` names the loss.
+        who have the view. ``attrs["measure"]`` names the loss. It is NaN where fewer than two have
+        the view, since nothing can be swapped.
     """
-    return Permutations(model, X, y, scoring, random_state).of_views(n_repeats)
+    permutations = Permutations(model, X, y, scoring, random_state)
+    table = permutations.of_views(n_repeats)
+    table.loc[permutations.unmeasured_views, ["importance", "std"]] = np.nan
+    return table
 
 
 def feature_importance(
@@ -101,7 +105,8 @@ def feature_importance(
         By view and feature, most important first: ``importance``, its ``std`` over permutations,
         and ``direction_<class>`` for each class, or ``direction`` for a number or a risk. The
         direction is 1 if a higher value always moves a patient toward that class, −1 if always
-        away, and NaN for unordered categories. A set's value is its members' mean rank.
+        away, and NaN for unordered categories. A set's value is its members' mean rank. All is NaN
+        in a view that fewer than two of these patients have.
     """
     permutations = Permutations(model, X, y, scoring, random_state)
     if permutations.anatomy.before:
@@ -128,6 +133,7 @@ def feature_importance(
                 "or choose views with views=[...]: a view named there runs however long it takes."
             )
     table = pd.concat([permutations.of_features(view, units[view], n_repeats) for view in chosen])
+    table.loc[table.index.isin(permutations.unmeasured_views, level="view")] = np.nan
     return permutations.labelled(table.sort_values("importance", ascending=False, kind="stable"))
 
 
@@ -151,6 +157,11 @@ class Permutations:
     def views_with_features(self) -> list[str]:
         """The views whose columns can be permuted one by one."""
         return [view for view in self.X.names if has_features(self.anatomy.bank, view)]
+
+    @property
+    def unmeasured_views(self) -> list[str]:
+        """The views that too few of these patients have to show whether the model uses them."""
+        return [view for view in self.X.names if len(self.shuffler.patients(view)) < 2]
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """Note on `table` what it measures, and the order of the views, which sets colours."""

@@ -29,7 +29,10 @@ class Target:
             raise ValueError("This needs each patient's true outcome, but y is None.")
         y = y[:, 0] if y.shape[1:] == (1,) else y
         if y.ndim != 1:
-            raise ValueError(f"y has shape {y.shape}. Give one target at a time.")
+            raise ValueError(
+                f"y has shape {y.shape}. Give one target at a time; for survival, the records of "
+                "sksurv.util.Surv.from_dataframe(event, time, y)."
+            )
         if classes is not None:
             codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(y, dtype=object))
             if (codes < 0).any():
@@ -104,6 +107,18 @@ class Outputs:
     def rankings(self) -> FloatArray:
         """What ranks patients for each class: its probability, or else its decision value."""
         return class_scores(self.values) if self.probabilities is None else self.probabilities
+
+
+def require_predictor(last: Any) -> None:
+    """Refuse a model whose last step cannot be scored on held-out patients."""
+    if not hasattr(last, "predict"):
+        way_out = (
+            "For a clustering, see inspection.kernel_similarity, inspection.weight_stability and "
+            "plot.patients."
+            if hasattr(last, "fit_predict")
+            else "Pass a whole pipeline that ends in a learner."
+        )
+        raise TypeError(f"{type(last).__name__} does not predict new patients. {way_out}")
 
 
 def log_odds(probabilities: FloatArray) -> FloatArray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from kernel_mix.inspection.anatomy import Anatomy
 from kernel_mix.inspection.dual import HeldOutKernels, dual_form
+from kernel_mix.inspection.outcomes import require_predictor
 from kernel_mix.runtime.types import Data
 
 
@@ -35,6 +36,7 @@ def explain(model: Any, X: Data, *, center: bool = False) -> pd.DataFrame:
         and ``output``: a class, or for ``SVC`` a pair ``"a vs b"`` whose value favours the first.
     """
     anatomy = Anatomy.of(model)
+    require_predictor(anatomy.last)
     views, bank = anatomy.read(X), anatomy.bank
     kernels = HeldOutKernels(anatomy, views)
     if (dual := dual_form(anatomy, kernels)) is None:

@@ -12,12 +12,19 @@ from kernel_mix.io.axes import choose_features, with_patients_in_rows
 from kernel_mix.io.features import ViewLayout, layout_of, trained_features, view_frame
 from kernel_mix.io.formats import load_table
 from kernel_mix.io.ids import OTHER_FORMS, IdMap
-from kernel_mix.io.labels import load_labels, read_target, read_verbatim, refuse_leak
+from kernel_mix.io.labels import (
+    load_labels,
+    read_survival,
+    read_target,
+    read_verbatim,
+    refuse_leak,
+)
 from kernel_mix.io.orientation import face_by_features, face_by_ids, mark_precomputed
 from kernel_mix.io.source import Axis, Path, Source
 from kernel_mix.io.spelling import DASHES, fold
 from kernel_mix.io.table import Table
 from kernel_mix.runtime.messages import show_some
+from kernel_mix.runtime.types import Data
 from kernel_mix.views import Views
 
 
@@ -74,7 +81,8 @@ class Cohort:
     X : Views
         The views. A patient who lacks some of them is kept.
     y, groups : pandas.Series or None
-        The target and the groups, in the order of `X`.
+        The target and the groups, in the order of `X`. With ``event``, `y` is an array of
+        records with the fields ``event`` and ``time``, as scikit-survival takes it.
     files : tuple of FileSummary
         The counts and notes of each view file, then of the label file.
     without_target, without_view : tuple of str
@@ -84,7 +92,7 @@ class Cohort:
     """
 
     X: Views
-    y: pd.Series | None
+    y: Data
     groups: pd.Series | None
     files: tuple[FileSummary, ...]
     without_target: tuple[str, ...]
@@ -97,6 +105,7 @@ def read_cohort(
     labels: Path | Source | None = None,
     *,
     target: str | None = None,
+    event: str | None = None,
     group: str | None = None,
     id_form: str | None = None,
     layout: Layout | None = None,
@@ -112,6 +121,9 @@ def read_cohort(
         The file with the target. Patients without a target are dropped, unless `layout` is given.
     target, group : str, optional
         The label file's columns with the target, and with the groups (families, sites).
+    event : str, optional
+        For survival, the column that is 1 where the event happened and 0 where the time, in
+        `target`, is censored. Patients who lack either are dropped, with `layout` too.
     id_form : str, optional
         How to compare ids: ``"exact"``, ``"loose"``, ``"tcga-sample"``, ``"tcga-patient"``, or a
         regular expression with one group. By default, exactly, and lookalikes are an error.
@@ -123,7 +135,7 @@ def read_cohort(
     Cohort
         The views, the target, and what became of each file's patients.
     """
-    _check_arguments(views, labels, target, group, layout)
+    _check_arguments(views, labels, target, (event, group), layout)
     trained = layout["views"] if layout else {}
     ids = IdMap(
         id_form, (i for view in trained.values() if view["precomputed"] for i in view["features"])
@@ -133,14 +145,18 @@ def read_cohort(
         label_table = load_labels(
             _as_source(labels, "labels"), target, [group] if group else [], ids
         )
-        y, notes = read_target(label_table, target, layout["classes"] if layout else None)
+        if event is None:
+            y, notes = read_target(label_table, target, layout["classes"] if layout else None)
+        else:
+            y, notes = read_survival(label_table, target, event)
         label_table = replace(label_table, notes=(*label_table.notes, *notes))
-    tables = _read_tables(views, label_table, target, trained, ids)
+    outcomes = [name for name in (target, event) if name is not None]
+    tables = _read_tables(views, label_table, outcomes, trained, ids)
 
     present = {name: _present(table) for name, table in tables.items()}
     with_view = dict.fromkeys(i for patients in present.values() for i in patients)
     labelled = set() if y is None else set(y.index)
-    if y is None or layout:
+    if y is None or (layout and event is None):
         patients = pd.Index(list(with_view), name="sample_id")
     else:
         patients = y.index[y.index.isin(list(with_view))]
@@ -162,6 +178,7 @@ def read_cohort(
         files.append(_summarise(label_table, used, 1, list(label_table.notes)))
         groups = _read_groups(label_table, group, used).reindex(patients) if group else None
         y = y.reindex(patients)
+        y = y if event is None else np.asarray(y.to_records(index=False))
     is_text = y is not None and y.dtype.kind == "O"
     return Cohort(
         X=Views(blocks, ids=patients, join="outer"),
@@ -179,14 +196,15 @@ def _check_arguments(
     views: Mapping[str, object],
     labels: object,
     target: str | None,
-    group: str | None,
+    columns: tuple[str | None, ...],
     layout: Layout | None,
 ) -> None:
     if not isinstance(views, Mapping) or all(file is None for file in views.values()):
         raise ValueError("Give at least one view, as {'mrna': 'mrna.tsv'} (--view mrna=mrna.tsv).")
-    if (labels is None) != (target is None) or (group is not None and labels is None):
+    if (labels is None) != (target is None) or (any(columns) and labels is None):
         raise ValueError(
-            "labels (--labels) and target (--target) go together, and group (--group) needs both."
+            "labels (--labels) and target (--target) go together, and group (--group) needs both, "
+            "as does event."
         )
     if layout is None:
         if absent := [name for name, file in views.items() if file is None]:
@@ -209,7 +227,7 @@ def _as_source(file: Path | Source, name: str) -> Source:
 def _read_tables(
     views: Mapping[str, Path | Source | None],
     labels: Table | None,
-    target: str | None,
+    outcomes: list[str],
     trained: Mapping[str, ViewLayout],
     ids: IdMap,
 ) -> dict[str, Table]:
@@ -230,8 +248,9 @@ def _read_tables(
         table = with_patients_in_rows(table, known, ids)
         ids.refuse_lookalikes(table.source, table.rows, known)
         known.update(dict.fromkeys(table.rows))
-        if labels is not None and target is not None and not trained:
-            refuse_leak(table, labels, target)
+        if labels is not None and not trained:
+            for outcome in outcomes:
+                refuse_leak(table, labels, outcome)
         tables[name] = trained_features(table, trained[name]) if trained else choose_features(table)
     _refuse_strangers(tables, labels, ids)
     return tables

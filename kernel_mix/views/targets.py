@@ -25,12 +25,12 @@ def _check_length(y: Any, n_patients: int, what: str = "y") -> None:
         )
 
 
-def _refuse_missing(missing: Array, ids: pd.Index, what: str = "y") -> None:
+def _refuse_missing(missing: Array, ids: pd.Index, what: str = "y", how: str = "") -> None:
     if missing.any():
         raise ValueError(
             f"{missing.sum()} of {len(ids)} patients have no value in {what} (missing or NaN): "
             f"{show_some(ids[missing])}. Check how the ids are written, or keep the patients who "
-            f"have one: X[X.ids.isin({what}.dropna().index)]."
+            f"have one: X[X.ids.isin({what}.dropna({how}).index)]."
         )
 
 
@@ -45,15 +45,16 @@ def align_target(ids: pd.Index, has_ids: bool, y: Any) -> Any:
             "X has no patient ids to align by. Give its blocks as frames indexed by id, or pass "
             "Views(..., ids=...). If y is already in X's order, use it as it is."
         )
+    how = "how='all'" if isinstance(y, pd.DataFrame) else ""  # a frame may have gaps
     if y.index.equals(ids) or _is_positional(y, ids):
         _check_length(y, len(ids))
         aligned = y.copy()
     else:
         rows = check_ids(y.index.to_flat_index(), "y").get_indexer(as_text(ids))
-        _refuse_missing(rows < 0, ids)
+        _refuse_missing(rows < 0, ids, how=how)
         aligned = y.take(rows)
     empty = np.asarray(aligned.isna())
-    _refuse_missing(np.asarray(empty.reshape(len(ids), -1).all(axis=1)), ids)
+    _refuse_missing(np.asarray(empty.reshape(len(ids), -1).all(axis=1)), ids, how=how)
     return aligned.set_axis(ids)
 
 

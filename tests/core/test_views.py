@@ -184,3 +184,12 @@ def test_pickling_keeps_everything():
 def test_in_asks_for_a_views_name():
     X = Views({"rna": np.ones((3, 2)), "protein": None})
     assert [name in X for name in ("rna", "protein", "mirna")] == [True, True, False]
+
+
+def test_the_advice_for_a_table_of_labels_keeps_patients_with_gaps():
+    X = Views({"rna": pd.DataFrame({"g": [1.0, 2, 3]}, ["a", "b", "c"])})
+    y = pd.DataFrame({"time": [1, 2], "note": np.nan}, ["c", "a"])
+    with pytest.raises(ValueError, match="have no value in y") as caught:
+        X.align(y)
+    advice = str(caught.value).rpartition(": ")[2].rstrip(".")
+    assert list(eval(advice, {"X": X, "y": y}).align(y)["time"]) == [2, 1]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import clone
+from sklearn.cluster import SpectralClustering
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import (
@@ -353,6 +354,26 @@ def test_a_linear_baseline_that_cannot_fit_is_refused_before_any_fit(monkeypatch
     monkeypatch.setattr("kernel_mix.runtime.memory.memory_limit", lambda: 150_000)
     with pytest.raises(MemoryError, match="linear baseline on 60 patients"):
         evaluate(pipe(), *small())
+
+
+def test_equal_weights_are_a_baseline_only_where_the_weights_can_differ():
+    def rows(model):
+        return list(evaluate(model, *small(), cv=2, baselines=["equal_weights"]).scores.index)
+
+    replacing = GridSearchCV(pipe(), {"mix": [pipe(weights=[0.9, 0.1])[0]]}, cv=2)
+    assert rows(pipe()) == [FUSED]
+    assert rows(pipe(weights=[0.9, 0.1])) == rows(replacing) == [FUSED, "equal weights"]
+
+
+def test_clusterings_and_survival_tables_are_pointed_to_what_suits_them():
+    X, y = small()
+    with pytest.raises(TypeError, match=r"does not predict.*weight_stability"):
+        evaluate(pipe(SpectralClustering(2, affinity="precomputed")), X, y)
+    outcomes = pd.DataFrame({"event": y == 1, "time": np.arange(60.0)})
+    with pytest.raises(ValueError, match="from_dataframe"):
+        evaluate(pipe(KernelRidge(kernel="precomputed")), X, outcomes)
+    with pytest.raises(ValueError, match="Leave y out"):
+        kernel_similarity(pipe()[0].fit(X), outcomes.to_records(index=False))
 
 
 def test_bad_input_names_its_cause():

@@ -239,7 +239,10 @@ def test_views_without_weight_patients_or_features():
     assert list(views["n_patients"]) == [20, 20, 20, 0]
     features = feature_importance(model, new, y[40:])
     assert set(features.index.get_level_values("view")) == {"rna", "idle", "lost"}
-    assert (features.loc[["idle", "lost"]] == 0).all(axis=None)
+    assert (features.loc["idle"] == 0).all(axis=None)
+    # The model does use the view that these patients lack, so 0 would mislead.
+    assert list(views["importance"].isna()) == [False, False, False, True]
+    assert features.loc["lost"].isna().all(axis=None)
 
 
 def test_endless_work_is_refused_unless_the_view_is_named(monkeypatch):

@@ -20,6 +20,37 @@ def labels(write):
     return write(LABELS, "labels.csv")
 
 
+@pytest.mark.parametrize(
+    ("yes", "no"), [("1", "0"), ("TRUE", "FALSE"), ("Dead", "Alive"), ("1:DECEASED", "0:LIVING")]
+)
+def test_survival_is_read_as_records_of_the_patients_who_have_both_columns(write, yes, no):
+    labels = write(f"id,days,status\np2,5,{no}\np4,7,\np9,,{no}\np1,2.5,{yes}\n", "labels.csv")
+    views, columns = {"rna": write(RNA)}, {"target": "days", "event": "status"}
+    training = read_cohort(views, labels, **columns)
+    for cohort in (training, read_cohort(views, labels, **columns, layout=training.layout)):
+        assert list(cohort.X.ids) == ["p2", "p1"]
+        assert cohort.y.dtype == [("event", bool), ("time", float)]
+        assert cohort.y.tolist() == [(False, 5), (True, 2.5)]
+        assert cohort.without_target == ("p4", "p9")
+
+
+def test_survival_columns_are_neither_guessed_nor_features(write):
+    labels = write("id,days,status,r,early,sex\np1,2,1,2,-3,f\np2,5,0,1,4,m\n", "labels.csv")
+    rna = write(RNA)
+    for message, view, target, event in [
+        ("Write 1 where", rna, "days", "r"),
+        ("'p1' has -3", rna, "early", "status"),
+        ("'p1' has 'f'", rna, "sex", "status"),
+        ("'status' cannot be a feature", Source(labels, columns=["status"]), "days", "status"),
+    ]:
+        with pytest.raises(FileError, match=message):
+            read_cohort({"view": view}, labels, target=target, event=event)
+    with pytest.raises(TypeError, match="event='status'"):
+        read_cohort({"rna": rna}, labels, target=["status", "days"])
+    with pytest.raises(ValueError, match="as does event"):
+        read_cohort({"rna": rna}, event="status")
+
+
 def test_patients_are_matched_kept_and_counted(write, labels):
     views = {"rna": write(RNA, "rna"), "protein": write(PROTEIN, "protein")}
     cohort = read_cohort(views, labels, target="y", group="family")

@@ -134,8 +134,8 @@ def test_a_view_keeps_its_colour(study):
     assert [to_hex(bar.get_facecolor()) for bar in bars] == [colors[view] for view in views]
     dots = plot.comparison(result).child_axes[0].collections[-1]
     ranked = result.scores.dropna().sort_values("score", ascending=False)
-    assert [to_hex(c) for c in dots.get_facecolors()[3:]] == [colors[v] for v in ranked["view"]]
-    np.testing.assert_allclose(dots.get_offsets()[3:, 0], ranked["score"])
+    assert [to_hex(c) for c in dots.get_facecolors()[-3:]] == [colors[v] for v in ranked["view"]]
+    np.testing.assert_allclose(dots.get_offsets()[-3:, 0], ranked["score"])
 
 
 def test_numbers_of_predictions_are_scikit_learns(study):
