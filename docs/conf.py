@@ -13,13 +13,21 @@ default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
+html_show_copyright = False
 html_theme_options = {"page_width": "1100px", "description": "Fuse omics kernels in scikit-learn"}
 
 
 def hide_plumbing(app, what, name, member, skip, options):
     """Leave out scikit-learn's generated setters, and the steps that only the bank calls."""
     internal = {"measure", "finish", "prepare", "prepare_pair", "pairwise", "fit_rows", "apply"}
-    internal |= {"fit_pairwise", "learn", "rate", "bandwidth_from_median", "input_kind"}
+    internal |= {
+        "fit_pairwise",
+        "learn",
+        "rate",
+        "bandwidth_from_median",
+        "input_kind",
+        "operation",
+    }
     return True if name.endswith("_request") or name in internal else None
 
 
