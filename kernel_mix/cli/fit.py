@@ -135,8 +135,6 @@ def _evaluate(
     console: Console,
 ) -> Evaluation:
     baselines = list(BASELINES)
-    if model.weights is None:  # that baseline would be the model itself
-        baselines.remove("equal_weights")
     if args.split is not None and X.shape[1] > MANY_VIEWS:
         baselines.remove("single_views")
         console.warn(

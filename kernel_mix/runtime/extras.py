@@ -11,5 +11,5 @@ def import_extra(module: str, extra: str) -> Any:
     except ImportError as error:
         raise ImportError(
             f"This needs {module.partition('.')[0]}, from the '{extra}' extra of kernel-mix. "
-            f'In the project folder, run: pip install ".[{extra}]"'
+            f'In this environment, run: pip install "kernel-mix[{extra}]"'
         ) from error

@@ -108,7 +108,7 @@ def test_simplex_distribution_is_dirichlet(alpha):
 
 
 def test_a_missing_extra_is_named():
-    with pytest.raises(ImportError, match=r"\.\[plot\]"):
+    with pytest.raises(ImportError, match=r"kernel-mix\[plot\]"):
         import_extra("not_installed_anywhere", "plot")
 
 
