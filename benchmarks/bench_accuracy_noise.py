@@ -4,10 +4,10 @@ import numpy as np
 
 from benchmarks.cohorts import TEN_TASKS, load_task
 from benchmarks.harness import verdict
-from benchmarks.protocol import OURS, cross_validate, default_classifier, show, task_scores
+from benchmarks.protocol import cross_validate, default_classifier, show
 
 NOISE_WIDTHS = (20, 100, 200, 500, 1000)
-N_SHUFFLES = 2
+N_REPEATS = 3
 
 
 def row(name, clean, noisy, shuffled, chance):
@@ -25,12 +25,12 @@ def run():
     for task in TEN_TASKS:
         arrays, y = load_task(*task)
         noise = {f"noise{width}": rng.standard_normal((len(y), width)) for width in NOISE_WIDTHS}
-        shuffled = [
-            cross_validate(default_classifier, arrays, rng.permutation(y), n_repeats=1)[0]
-            for _ in range(N_SHUFFLES)
-        ]
-        noisy = cross_validate(default_classifier, arrays | noise, y)[0]
-        table.append([task_scores(OURS, task, 0, 3)[0], noisy, np.mean(shuffled), 1 / len(set(y))])
+        clean, noisy = (
+            cross_validate(default_classifier, views, y, n_repeats=N_REPEATS)[0]
+            for views in (arrays, arrays | noise)
+        )
+        shuffled = cross_validate(default_classifier, arrays, rng.permutation(y), n_repeats=1)[0]
+        table.append([clean, noisy, shuffled, 1 / len(set(y))])
         yield row(" ".join(task), *table[-1])
     clean, noisy, shuffled, chance = np.transpose(table)
     yield row("**mean**", *np.mean(table, axis=0))
