@@ -50,11 +50,11 @@ def test_the_cluster_fragments_run(tmp_path, monkeypatch):
     # Workers in this process start at once, and a free port cannot clash with another test's.
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-    client = distributed.Client
     with monkeypatch.context() as patch:
-        patch.setattr(distributed, "Client", partial(client, scheduler_kwargs=scheduler, **local))
+        patch.setattr(
+            distributed, "Client", partial(distributed.Client, scheduler_kwargs=scheduler, **local)
+        )
         run(laptop)
-    namespace["Client"] = client
     scheduler["scheduler_file"] = "cluster.json"
     with distributed.LocalCluster(n_workers=16, scheduler_kwargs=scheduler, **local):
         run(slurm)
