@@ -23,7 +23,7 @@ from kernel_mix.search.results import report_failed_fits, tabulate
 from kernel_mix.search.run import run_candidates
 from kernel_mix.search.task import SINGLE_METRIC, Search
 from kernel_mix.views import InputSchema, Views, check_target
-from kernel_mix.views.sources import is_anndata
+from kernel_mix.views.schema import holds_blocks
 
 
 class KernelGridSearchCV(RefittedSearch):
@@ -240,12 +240,11 @@ class KernelGridSearchCV(RefittedSearch):
 
     def _by_patient(self, X: Data) -> Data:
         """Wrap a dict or list of blocks, which scikit-learn would split by view."""
-        if not (isinstance(X, list | tuple | Mapping) or is_anndata(X)):
+        if isinstance(X, Views) or not holds_blocks(X):
             return X
         if not any(name.rpartition("__")[2] == "views" for name in self.estimator.get_params()):
             return X
-        schema, views = InputSchema.learn(X)
-        return views.held_by("user") if schema.n_columns is None else X
+        return InputSchema.learn(X)[1].held_by("user")
 
     def _choose_best(self, results: dict[str, Any], metric: Any) -> None:
         if callable(self.refit):

@@ -22,7 +22,7 @@ def name_sources(blocks: Any) -> dict[str, Any]:
         blocks = blocks.mod
     if isinstance(blocks, list | tuple):
         return {f"view{position}": source for position, source in enumerate(blocks)}
-    if not isinstance(blocks, Mapping):
+    if not isinstance(blocks, Mapping) or hasattr(blocks, "shape"):
         raise TypeError(
             f"Views takes a dict or list of blocks, or a MuData, but got a "
             f'{type(blocks).__name__}. For one view, write Views({{"name": block}}).'

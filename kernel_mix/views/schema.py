@@ -40,7 +40,7 @@ class InputSchema:
         """
         if views is not None and not (isinstance(views, Mapping) and views):
             raise ValueError(f'views must be a dict such as {{"mrna": columns}}, got {views!r}.')
-        if _holds_blocks(X):
+        if holds_blocks(X):
             X = X if isinstance(X, Views) else Views(_as_blocks(X)).held_by("call")
             if views is not None and not set(X.names) <= set(views):
                 raise ValueError(
@@ -76,7 +76,7 @@ class InputSchema:
 
     def read(self, X: Data, estimator: str = "The model", *, lazy: bool = False) -> Views:
         """Return new input `X` as `Views` with the training views, in their order."""
-        if not _holds_blocks(X):
+        if not holds_blocks(X):
             return _ready(self._read_table(_check_table(X), estimator), lazy)
         if is_anndata(X) and not hasattr(X, "mod"):
             X = [X]
@@ -167,10 +167,12 @@ def find_features(wanted: pd.Index, given: pd.Index, view: str) -> Array:
     return np.asarray(kept[found.get_indexer(wanted)])
 
 
-def _holds_blocks(X: Data) -> bool:
+def holds_blocks(X: Data) -> bool:
+    """Whether `X` is a collection of views, rather than one plain table."""
     if isinstance(X, list | tuple):
         return any(_is_block(item) for item in X)
-    return isinstance(X, Views | Mapping) or is_anndata(X)
+    is_dict = isinstance(X, Mapping) and not sp.issparse(X)  # SciPy's DOK format is a dict
+    return is_dict or isinstance(X, Views) or is_anndata(X)
 
 
 def _is_block(item: Any) -> bool:

@@ -418,3 +418,7 @@ def test_clinical_tables_with_arrow_text_and_interval_levels():
     table["sex"] = table["sex"].astype("string[pyarrow]")
     expected = [[1, 0.25, 0.5], [0.25, 1, 0.25], [0.5, 0.25, 1]]
     assert_allclose(ConvexKernelCombiner().fit_transform([table]), expected)
+
+
+def test_a_dok_matrix_is_a_table_although_it_is_a_dict():
+    assert_allclose(ConvexKernelCombiner("linear").fit_transform(sparse.dok_array(RNA)), gram(RNA))

@@ -13,7 +13,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.exceptions import FitFailedWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import check_scoring, f1_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import Pipeline
@@ -305,9 +305,10 @@ class TestOrdinaryPath:
 
     def test_metadata_routing(self):
         with sklearn.config_context(enable_metadata_routing=True):
-            last = svc().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+            last = svc().set_fit_request(sample_weight=True)
+            scorer = check_scoring(last, "accuracy").set_score_request(sample_weight=True)
             fit = {"groups": np.arange(N) // 4, "sample_weight": np.linspace(0.2, 3, N)}
-            compare(pipeline(last), GRID, *cohort(), fit, cv=GroupKFold(3))
+            compare(pipeline(last), GRID, *cohort(), fit, cv=GroupKFold(3), scoring=scorer)
 
 
 class TestFailures:
