@@ -12,13 +12,8 @@ from kernel_mix.io.axes import choose_features, with_patients_in_rows
 from kernel_mix.io.features import ViewLayout, layout_of, trained_features, view_frame
 from kernel_mix.io.formats import load_table
 from kernel_mix.io.ids import OTHER_FORMS, IdMap
-from kernel_mix.io.labels import (
-    load_labels,
-    read_survival,
-    read_target,
-    read_verbatim,
-    refuse_leak,
-)
+from kernel_mix.io.labels import load_labels, read_survival, read_target, read_verbatim
+from kernel_mix.io.leaks import refuse_leak
 from kernel_mix.io.orientation import face_by_features, face_by_ids, mark_precomputed
 from kernel_mix.io.source import Axis, Path, Source
 from kernel_mix.io.spelling import DASHES, fold

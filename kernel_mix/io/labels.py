@@ -1,4 +1,4 @@
-"""The label file: its target, its groups, and the guard against using it as a view."""
+"""The label file: its target and its groups."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kernel_mix.io import spelling
-from kernel_mix.io.axes import choose_features, with_patients_in_rows
+from kernel_mix.io.axes import with_patients_in_rows
 from kernel_mix.io.formats import load_table
 from kernel_mix.io.ids import IdMap
 from kernel_mix.io.source import Source
@@ -91,28 +91,3 @@ def read_verbatim(table: Table, name: str) -> pd.Series:
     written = table.verbatim.get(name, dict(zip(table.rows, texts, strict=True)))
     cells = pd.Series(written, dtype=object, name=name).rename_axis("sample_id")
     return cells.where(texts != "")
-
-
-def refuse_leak(view: Table, labels: Table, target: str) -> None:
-    """Refuse a view that holds the target, as the label file or any copy of it does."""
-    position = find_name(labels.source, labels.columns, target)
-    name, source = labels.columns[position], view.source
-    wanted = spelling.fold(name)
-    truth = dict(zip(labels.rows, map(spelling.fold, labels.texts(position)), strict=True))
-    for column in (j for j, other in enumerate(view.columns) if spelling.fold(other) == wanted):
-        cells = zip(view.rows, map(spelling.fold, view.texts(column)), strict=True)
-        agree = [cell == truth[patient] for patient, cell in cells if cell and truth.get(patient)]
-        if sum(agree) * 2 <= len(agree):  # such as a gene, when the target is its protein
-            continue
-        if source.columns is None:
-            raise source.error(
-                f"this view holds the target {name!r}, and other outcomes beside it (survival, "
-                "response, clusters) would give the answer away too. Name the columns that are "
-                f"known before the outcome, as in {source.option('columns', ['age', 'sex'])}. "
-                f"It has {show_some(view.columns, 20)}."
-            )
-        if view.columns[column] in choose_features(view).columns:
-            raise source.error(
-                f"the target {name!r} cannot be a feature. Take it out of "
-                f"{source.option('columns', list(source.columns))}."
-            )
