@@ -36,7 +36,14 @@ def read_parquet(source: Source, file: io.BufferedReader, verbatim: Sequence[str
     stored.validate(full=True)
     frame = _index_by_ids(source, stored.to_pandas(use_threads=False))
     described = (stored.schema.pandas_metadata or {}).get("columns", [])
-    declared = [str(each["name"]) for each in described if each["pandas_type"] == "categorical"]
+    declared = {
+        str(each["name"]): each["metadata"]["ordered"]
+        for each in described
+        if each["pandas_type"] == "categorical"
+    }
+    for name in frame.columns:  # Parquet gives back categories of numbers as plain numbers
+        if declared.get(str(name)):
+            frame[name] = frame[name].astype("category").cat.as_ordered()
     return replace(table_from_frame(source, frame, verbatim), categorical=frozenset(declared))
 
 

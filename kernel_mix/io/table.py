@@ -39,6 +39,8 @@ class Table:
     verbatim: dict[str, dict[str, str]] = field(default_factory=dict)
     #: Columns that the format itself declares to be categories.
     categorical: frozenset[str] = frozenset()
+    #: The levels, from low to high, of those that it declares to be ordered.
+    orders: dict[str, list[str]] = field(default_factory=dict)
     line_word: str = "line"
     turned: bool = False
     notes: tuple[str, ...] = ()
@@ -200,9 +202,15 @@ def table_from_frame(source: Source, frame: pd.DataFrame, verbatim: Sequence[str
         raise source.error("the table is empty.")
     rows, columns = _written(frame.index), as_texts(frame.columns)
     declared = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes])
-    frame = frame.copy(deep=False)
-    for j in np.flatnonzero(declared).tolist():  # or else the category 1 would equal True
-        frame.isetitem(j, frame.iloc[:, j].cat.rename_categories(str))
+    frame, orders = frame.copy(deep=False), {}
+    for j in np.flatnonzero(declared).tolist():
+        column = frame.iloc[:, j].cat.rename_categories(str)  # or the category 1 would equal True
+        frame.isetitem(j, column)
+        if column.cat.ordered and len(column.cat.categories):
+            # Read as cells are, so that the level 1.0 is spelled as they will be.
+            levels = pd.DataFrame({"level": column.cat.categories})
+            texts = table_from_frame(replace(source, id_column=None), levels, ()).texts(0)
+            orders[columns[j]] = list(dict.fromkeys(filter(None, texts)))
     cells = CellCollector(source, source.decimal or ".")
     cells.add(frame)
     kept = [find_name(source, columns, name) for name in verbatim]
@@ -218,6 +226,7 @@ def table_from_frame(source: Source, frame: pd.DataFrame, verbatim: Sequence[str
             columns[j]: dict(zip(rows, _written(frame.iloc[:, j]), strict=True)) for j in kept
         },
         categorical=frozenset(columns[declared]),
+        orders=orders,
     )
 
 

@@ -32,7 +32,7 @@ def typed_frame(
     is_blank = np.array([word in spelling.MISSING_AMONG_NUMBERS for word in folded])
     truth = np.array([np.nan if labels else _TRUTH.get(word, np.nan) for word in folded])
     numbers = table.numbers
-    categories: dict[int, Array] = {}
+    categories: dict[int, pd.Categorical] = {}
     notes: list[str] = []
     blanks: Counter[str] = Counter()
     for column in sorted(forced.union(np.flatnonzero(table.codes.any(axis=0)).tolist())):
@@ -47,18 +47,17 @@ def typed_frame(
                 numbers[is_word, column] = truth[codes[is_word]]
                 continue
             _require_categories(table, column, is_word, trained is not None, labels)
-        known = trained[name] if trained else ()
-        categories[column] = _as_categories(name, table.texts(column), known, labels, notes)
+        order = None if trained else table.orders.get(name)
+        known = trained[name] if trained else order or ()
+        cells = _as_categories(name, table.texts(column), known, labels, notes)
+        categories[column] = pd.Categorical(cells, order, ordered=order is not None)
     if blanks:
         notes.append(f"Read {show_some(blanks)} among numbers as missing ({blanks.total()} cells).")
     _refuse_infinite(table, set(categories))
     index, names = pd.Index(table.rows, name="sample_id"), pd.Index(table.columns)
     if not categories:
         return pd.DataFrame(numbers, index, names, copy=False), notes
-    columns = {j: categories.get(j, numbers[:, j]) for j in range(len(names))}
-    frame = pd.DataFrame(
-        {j: pd.Categorical(cells) if j in categories else cells for j, cells in columns.items()}
-    )
+    frame = pd.DataFrame({j: categories.get(j, numbers[:, j]) for j in range(len(names))})
     return frame.set_axis(index).set_axis(names, axis=1), notes
 
 

@@ -149,3 +149,26 @@ def test_anndata_and_mudata(tmp_path):
     cohort = read_cohort({"rna": path, "protein": path}, path, target="rna:type")
     assert cohort.X.present.tolist() == [[True, True], [True, True], [True, False]]
     assert cohort.y.tolist() == list("aba")
+
+
+@pytest.mark.parametrize("suffix", ["h5ad", "parquet"])
+def test_ordered_categories_keep_their_order(tmp_path, writable_strings, suffix):
+    levels = ["none", "mild", "moderate", "severe"]
+    frame = pd.DataFrame(
+        {
+            "pain": pd.Categorical(["severe", "none", None, "mild"], levels, ordered=True),
+            "grade": pd.Categorical([10.0, 2.0, 1.0, 2.0], ordered=True),
+            "site": pd.Categorical(["b", "a", "a", "b"]),
+        },
+        ["p1", "p2", "p3", "p4"],
+    )
+    path = tmp_path / f"clinical.{suffix}"
+    if suffix == "h5ad":
+        anndata.AnnData(np.zeros((4, 1)), obs=frame).write_h5ad(path)
+    else:
+        frame.to_parquet(path)
+    found = read_labels(path)
+    assert [column.cat.ordered for _, column in found.items()] == [True, True, False]
+    assert list(found["pain"].cat.categories) == levels
+    assert found["pain"].cat.codes.tolist() == [3, 0, -1, 1]
+    assert found["grade"].cat.codes.tolist() == [2, 1, 0, 1]
