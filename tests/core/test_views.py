@@ -125,13 +125,13 @@ def test_nullable_and_object_columns_of_numbers_are_numbers():
     assert table["b"][0] is None
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
 def test_anndata_and_mudata():
     anndata, mudata = pytest.importorskip("anndata"), pytest.importorskip("mudata")
     rna = anndata.AnnData(frame(["a", "b", "c"]))
     atac = anndata.AnnData(frame(["c", "a"]).add_prefix("peak"))
     atac.X = sparse.csr_matrix(atac.X)
-    with mudata.set_options(pull_on_update=False):
-        X = Views(mudata.MuData({"rna": rna, "atac": atac}), join="outer")
+    X = Views(mudata.MuData({"rna": rna, "atac": atac}), join="outer")
     assert_array_equal(X["atac"].toarray(), [[2, 3], [0, 0], [0, 1]])
     assert_array_equal(X.present[:, 1], [True, False, True])
     assert list(X["rna"].columns) == ["g0", "g1"]

@@ -35,7 +35,9 @@ def wide(monkeypatch):
 def test_the_baseline_is_logistic_regression_on_the_joined_z_scores(wide, n_classes):
     X, Z = wide
     y = np.minimum(np.arange(60) % 5, n_classes - 1)
-    peer = LogisticRegression(C=1 / (40 * PENALTY), class_weight="balanced", tol=1e-10)
+    # Scaling the features by √C is the same as setting C, which scikit-learn 1.10 renames.
+    Z = Z / np.sqrt(40 * PENALTY)
+    peer = LogisticRegression(class_weight="balanced", tol=1e-10)
     expected = peer.fit(Z[:40], y[:40]).predict_proba(Z[40:])
     np.testing.assert_allclose(
         baseline(X, y, np.arange(n_classes)).probabilities, expected, atol=2e-4
