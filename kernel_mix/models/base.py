@@ -13,7 +13,13 @@ from kernel_mix.bank import KernelBank
 from kernel_mix.combiner.parameters import NestedParameters
 from kernel_mix.models.choices import Choices
 from kernel_mix.models.machines import Machine, MatrixOf, split_by_view
-from kernel_mix.models.novelty import Yardstick, are_far, warn_of_novelty
+from kernel_mix.models.novelty import (
+    Yardstick,
+    are_far,
+    beyond_range,
+    range_bound_kernels,
+    warn_of_novelty,
+)
 from kernel_mix.models.weighting import seen_kernels
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.threads import row_chunks
@@ -88,7 +94,8 @@ class KernelMixModel(NestedParameters):
 
         It is the distance to the nearest training patient, over the typical distance between two
         training patients or, if that is larger, the most isolated one's distance to its nearest
-        neighbour. A view gets the largest value among its kernels. Ordinary patients score up to
+        neighbour. A view gets the largest value among its kernels; if they all read quantiles, at
+        least its median feature's distance from the training range. Ordinary patients score up to
         about 1, and predictions warn above 1.5. It is NaN for a view that is absent, constant or
         of weight 0, and for a precomputed block that leaves patients' own ``K(x, x)`` unknown.
         """
@@ -212,6 +219,7 @@ class KernelMixModel(NestedParameters):
             return values, novelty, reliance
         codes = self.choices_.view_codes
         code_of = dict(zip(self.kernel_names_, codes, strict=True))
+        range_bound = range_bound_kernels(self.bank_, self.weights_)
         novelty, reliance = np.full(X.shape, np.nan), np.empty(X.shape)
         for members, machine in self.machines(X.present):
             reliance[members] = np.bincount(codes, machine.weights)
@@ -219,6 +227,8 @@ class KernelMixModel(NestedParameters):
         def watched(rows: slice, part: Views, name: str) -> FloatArray:
             K, largest = self.bank_.matrix(name, part), novelty[rows, code_of[name]]
             np.fmax(largest, self._yardsticks[name].novelty(self.bank_, name, part, K), out=largest)
+            if name in range_bound:
+                np.fmax(largest, beyond_range(self.bank_, name, part), out=largest)
             return K
 
         parts = [

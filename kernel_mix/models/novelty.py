@@ -4,9 +4,13 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy import sparse as sp
 
 from kernel_mix.bank import BaseKernel, KernelBank
+from kernel_mix.bank.features import feature_positions, read_features
 from kernel_mix.kernels.staged import DistanceKernel
+from kernel_mix.preprocessing import Quantile
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.threads import row_chunks
 from kernel_mix.runtime.types import Array, FloatArray
@@ -91,6 +95,33 @@ def _squared_distances(
         # In feature space all far patients are equally far, so undo the exponential.
         return np.asarray(-np.log(np.clip(K / own, np.finfo(np.float64).tiny, 1)))
     return np.asarray(np.maximum(own + diagonal - 2 * K, 0))
+
+
+def range_bound_kernels(bank: KernelBank, weights: FloatArray) -> set[str]:
+    """Return a kernel of each view whose weighted kernels all stop at the training range."""
+    weighted = [plan for plan, weight in zip(bank.plans.values(), weights, strict=True) if weight]
+    free = {p.view for p in weighted if not (p.steps and isinstance(p.steps[0], Quantile))}
+    return set({plan.view: plan.name for plan in weighted if plan.view not in free}.values())
+
+
+def beyond_range(bank: KernelBank, name: str, X: Views) -> FloatArray:
+    """Return how far each patient's median feature lies outside the training range, or NaN.
+
+    Quantiles hide that from kernel `name`. The unit is the typical gap between two training
+    patients; the median keeps one skewed count from marking a patient.
+    """
+    view, beyond = bank.view_of(name), np.full(len(X), np.nan)
+    (block, rows), training = X.source(view), bank.X.source(view)[0]
+    if block is None or training is None or (rows < 0).all() or not bank[name].variance:
+        return beyond
+    present, positions = rows >= 0, feature_positions(training, block, view)
+    values = read_features(block, rows[present], X.ids[present], positions, None).values
+    knots = bank[name].stage.steps[0].transformer.quantiles_
+    varies = knots[:, -1] > knots[:, 0]
+    values, knots = (values.toarray() if sp.issparse(values) else values)[:, varies], knots[varies]
+    excess = np.abs(values - np.clip(values, knots[:, 0], knots[:, -1]))
+    beyond[present] = pd.DataFrame(excess / np.sqrt(2 * knots.var(axis=1))).median(axis=1)
+    return beyond
 
 
 def are_far(novelty: FloatArray, view_weights: FloatArray) -> Array:

@@ -171,3 +171,20 @@ def test_breast_tumours_without_protein_are_scored_as_by_a_refit():
     with warnings.catch_warnings(action="ignore", category=NoveltyWarning):
         refit = KernelMixClassifier().fit(two[train], y[train]).score(two[~train], y[~train])
         assert model.fit(X[train], y[train]).score(X[~train], y[~train]) >= refit - 0.02
+
+
+def test_a_shifted_batch_is_novel_among_many_views():
+    rng = np.random.default_rng(0)
+    blocks = {
+        f"set{i}": pd.DataFrame(rng.normal(size=(50, 3)), columns=[*"abc"]) for i in range(21)
+    }
+    X = Views(blocks)
+    model = KernelMixClassifier(weights=None, cv=2).fit(X[:40], np.arange(40) % 2)
+    train, new = X[:40]["set0"], {view: X[40:][view] for view in X.names}
+    assert not model.far_views(new).any(axis=None)
+    new["set0"] = new["set0"][["c", "a", "b"]] + 50
+    new["set1"]["a"] += 50  # one feature alone is no other platform
+    expected = ((new["set0"] - train.max()) / np.sqrt(2 * train.var(ddof=0))).median(axis=1)
+    np.testing.assert_allclose(model.novelty(new)["set0"], expected)
+    with pytest.warns(NoveltyWarning, match="10 of 10 patients .* in view 'set0', so"):
+        model.predict(new)
