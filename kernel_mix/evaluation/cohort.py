@@ -10,8 +10,8 @@ from kernel_mix.evaluation.intervals import bounded, check_confidence, resample_
 from kernel_mix.inspection.anatomy import Anatomy
 from kernel_mix.inspection.metrics import REPORTED
 from kernel_mix.inspection.outcomes import Outputs, Target, log_odds
+from kernel_mix.models.folds import read_groups
 from kernel_mix.runtime.types import Array, Data
-from kernel_mix.views import check_target
 
 
 def score_cohort(
@@ -50,7 +50,7 @@ def score_cohort(
     """
     anatomy = Anatomy.of(model)
     views = anatomy.read(X)
-    target, groups = anatomy.read_target(views, y), check_target(views, groups, "groups")
+    target, groups = anatomy.read_target(views, y), read_groups(views, groups)
     return _score(target, anatomy.predict(views, warn=True), groups, confidence, random_state)
 
 

@@ -15,7 +15,7 @@ from sklearn.model_selection import (
 )
 
 from kernel_mix.inspection.outcomes import Target
-from kernel_mix.runtime.messages import show_some
+from kernel_mix.models.folds import groups_for, refuse_leaks
 from kernel_mix.runtime.types import Array
 
 _DEFAULT_FOLDS = 5
@@ -60,10 +60,12 @@ def make_folds(
     splits = [
         (rows[train], rows[test])
         for splitter in splitters
-        for train, test in splitter.split(rows, strata, _groups_for(splitter, groups))
+        for train, test in splitter.split(rows, strata, groups_for(splitter, groups))
         if len(rows[test])
     ]
-    _refuse_leaks(splits, rows if groups is None else groups, groups is not None)
+    if not splits:
+        raise ValueError("cv gave no folds. If it is a generator, it may have been used up.")
+    refuse_leaks(splits, rows if groups is None else groups, groups is not None)
     repeats, tested = [0], np.zeros(len(rows), dtype=bool)
     for _, test in splits:
         starts_anew = bool(tested[test].any())
@@ -73,28 +75,8 @@ def make_folds(
     return Folds(splits, np.array(repeats[1:]))
 
 
-def _groups_for(splitter: Any, groups: Array | None) -> Array | None:
-    """Withhold groups from a splitter that would only warn of them: `_refuse_leaks` says more."""
-    routing = getattr(splitter, "get_metadata_routing", None)
-    is_stock = type(splitter).__module__.startswith("sklearn.")
-    return None if is_stock and routing and not routing().consumes("split", ["groups"]) else groups
-
-
 def _default_folds(target: Target, strata: Array, groups: Array | None) -> int:
     most = len(target) if groups is None else len(pd.unique(groups))
     if target.task == "classification":
         most = min(most, int(np.bincount(strata).min()))
     return max(2, min(_DEFAULT_FOLDS, most))
-
-
-def _refuse_leaks(splits: list[tuple[Array, Array]], units: Array, grouped: bool) -> None:
-    if not splits:
-        raise ValueError("cv gave no folds. If it is a generator, it may have been used up.")
-    codes, names = pd.factorize(units)
-    for number, (train, test) in enumerate(splits):
-        if len(both := np.intersect1d(codes[train], codes[test])):
-            raise ValueError(
-                f"Fold {number} has the {'groups' if grouped else 'rows'} {show_some(names[both])} "
-                "in both its training and its test part, which would flatter every score. Give cv "
-                "as a number of folds" + (", or a splitter such as GroupKFold." if grouped else ".")
-            )

@@ -27,6 +27,12 @@ Loss = Callable[[FloatArray], tuple[float, FloatArray]]
 # For a mean loss, and components whose variances add up to 1.
 _PENALTIES = np.logspace(0, -6, 10)
 _INNER_FOLDS = 5
+_MATRICES = 6
+
+
+def linear_bytes(n_patients: int) -> int:
+    """Return the memory that the baseline needs, which is that of an exact kernel model."""
+    return 8 * _MATRICES * n_patients**2
 
 
 class _Indicators(BaseEstimator):  # type: ignore[misc]

@@ -22,6 +22,7 @@ from kernel_mix.evaluation.fitting import (
 )
 from kernel_mix.evaluation.folds import Folds, make_folds
 from kernel_mix.evaluation.intervals import check_confidence, resample_counts
+from kernel_mix.evaluation.linear import linear_bytes
 from kernel_mix.evaluation.result import Evaluation
 from kernel_mix.evaluation.variants import Variants
 from kernel_mix.evaluation.wording import Judge, describe_methods
@@ -30,6 +31,8 @@ from kernel_mix.inspection.diagnostics import training_views
 from kernel_mix.inspection.features import FeatureSets, Units, require_matches
 from kernel_mix.inspection.metrics import REPORTED, Metric, as_metric
 from kernel_mix.inspection.outcomes import Target, require_predictor
+from kernel_mix.models.classifier import sort_classes
+from kernel_mix.models.folds import read_groups
 from kernel_mix.runtime.memory import require_memory
 from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array, Data
@@ -40,7 +43,6 @@ BASELINES = ("single_views", "equal_weights", "linear")
 # Above this size one fit keeps the cores busy, and a second thread would double the memory.
 _BYTES_FOR_THREADS = 1 << 26
 _LEAST_TO_PERMUTE = 4
-_LINEAR_MATRICES = 6
 
 
 def evaluate(
@@ -82,6 +84,7 @@ def evaluate(
         How often to draw a number of folds anew. Repeats steady the scores and their intervals.
     groups : array-like of shape (n_patients,), optional
         Samples that must stay together, such as one patient's biopsies, in the inner folds too.
+        By default, the repeats of one row of a `Views`.
     scoring : str or scorer, optional
         A scikit-learn scorer or its name. The default is balanced accuracy, R² or concordance.
     clinical : str, optional
@@ -113,7 +116,7 @@ def evaluate(
     if importance not in (True, False, "views"):
         raise ValueError(f"importance must be True, False or 'views', got {importance!r}.")
     views = training_views(model, X)
-    target, groups = _read_target(model, views, y), check_target(views, groups, "groups")
+    target, groups = _read_target(model, views, y), read_groups(views, groups)
     metric = as_metric(scoring, target.task, REPORTED[target.task][0])
     rng = check_random_state(random_state)
     folds = make_folds(cv, n_repeats, target, groups, rng)
@@ -158,7 +161,8 @@ def _read_target(model: Any, X: Views, y: Any) -> Target:
             "y holds numbers or survival times rather than classes, but the model is a classifier. "
             "Use a regressor, such as KernelMixRegressor, or a scikit-survival learner."
         )
-    classes, sizes = np.unique(y, return_counts=True)
+    classes, codes = sort_classes(y)
+    sizes = np.bincount(codes.ravel())
     if len(classes) < 2 or sizes.min() < 2:
         raise ValueError(
             "Cross-validation needs two or more classes with two or more patients each, but y has "
@@ -202,7 +206,7 @@ def _contenders(
         contenders[EQUAL] = Contender(variants.with_equal_weights(), X.names, everyone)
     if "linear" in baselines:
         require_memory(
-            8 * _LINEAR_MATRICES * len(X) ** 2,
+            linear_bytes(len(X)),
             f"The linear baseline on {len(X):,} patients",
             'Leave it out with baselines=["single_views", "equal_weights"].',
         )

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from kernel_mix.combiner import ProductKernelCombiner
 from kernel_mix.inspection.anatomy import Anatomy, find_mixer, fit_clone, is_search, steps_of
+from kernel_mix.models.folds import read_groups
 from kernel_mix.runtime.types import Array, Data, FloatArray
 from kernel_mix.search.parallel import map_folds
 from kernel_mix.views import InputSchema, Views, check_target
@@ -138,7 +139,7 @@ def weight_stability(
             f"{fraction!r}."
         )
     views = training_views(model, X)
-    y, groups = check_target(views, y), check_target(views, groups, "groups")
+    y, groups = check_target(views, y), read_groups(views, groups)
     units = np.arange(len(views)) if groups is None else pd.factorize(groups)[0]
     strata = np.zeros(units.max() + 1, dtype=np.intp)
     if y is not None and is_classifier(model):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer
+from sklearn.metrics import accuracy_score, get_scorer, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from kernel_mix.inspection.outcomes import Outputs, Target, Task
@@ -199,6 +199,12 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
     @available_if(lambda self: self.outputs.probabilities is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, rows: Array) -> FloatArray:
         return np.asarray(self.outputs.rankings[rows])
+
+    def score(self, rows: Array, y: Array, sample_weight: Any = None) -> float:
+        if y.dtype.names:
+            raise ValueError("For survival, leave scoring=None, which gives the concordance.")
+        measure = r2_score if self.classes_ is None else accuracy_score
+        return float(measure(y, self.predict(rows), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -155,10 +155,7 @@ class KernelMixClassifier(ClassifierMixin, TunedModel):  # type: ignore[misc]
             raise ValueError("y contains infinity. Leave those patients out.")
         if y.dtype == object and not any(isinstance(label, str) for label in y):
             y = np.array(y.tolist())  # numbers or booleans from a column that had empty cells
-        try:
-            classes, codes = np.unique(y, return_inverse=True)
-        except TypeError as error:
-            raise ValueError("y mixes text and numbers. Give all labels one type.") from error
+        classes, codes = sort_classes(y)
         if y.dtype.kind in "iuf" and _are_measurements(classes, len(y)):
             raise ValueError(
                 f"Unknown label type: y looks continuous, with {len(classes)} different numbers "
@@ -169,7 +166,7 @@ class KernelMixClassifier(ClassifierMixin, TunedModel):  # type: ignore[misc]
                 f"y has only one class ({show_some(classes)}) among the patients that have weight."
             )
         self.classes_ = classes
-        return np.asarray(codes)
+        return codes
 
     def _counts(self, y: Array) -> Array:
         return self._given_factors(y) > 0
@@ -205,6 +202,14 @@ class KernelMixClassifier(ClassifierMixin, TunedModel):  # type: ignore[misc]
         return Problem(
             codes, len(self.classes_), self.sample_weight_, np.arange(len(codes)), factors
         )
+
+
+def sort_classes(y: Array) -> tuple[Array, Array]:
+    """Return the sorted labels, and each patient's position among them."""
+    try:
+        return np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError("y mixes text and numbers. Give all labels one type.") from error
 
 
 def _are_measurements(values: Array, n_patients: int) -> bool:

@@ -1,16 +1,44 @@
-"""Inner folds that keep groups whole and cope with tiny classes."""
+"""Folds that keep groups whole and cope with tiny classes."""
 
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import check_cv
 
 from kernel_mix.models.problem import Problem
+from kernel_mix.runtime.messages import show_some
 from kernel_mix.runtime.types import Array
-from kernel_mix.views import Views
+from kernel_mix.views import Views, check_target
 
 Fold = tuple[Array, Array]
+
+
+def read_groups(X: Views, groups: Any) -> Array | None:
+    """Return the checked `groups`. Without them, the repeats of one patient form a group."""
+    if groups is None:
+        return None if X.ids.is_unique else X.ids.to_numpy()
+    return check_target(X, groups, "groups")
+
+
+def groups_for(splitter: Any, groups: Array | None) -> Array | None:
+    """Withhold groups from a splitter that would only warn of them: `refuse_leaks` says more."""
+    routing = getattr(splitter, "get_metadata_routing", None)
+    is_stock = type(splitter).__module__.startswith("sklearn.")
+    return None if is_stock and routing and not routing().consumes("split", ["groups"]) else groups
+
+
+def refuse_leaks(splits: list[Fold], units: Array, grouped: bool) -> None:
+    """Refuse a split that has one of the `units`, groups or else rows, on both its sides."""
+    codes, names = pd.factorize(np.ravel(units))
+    for number, (train, test) in enumerate(splits):
+        if len(both := np.intersect1d(codes[train], codes[test])):
+            raise ValueError(
+                f"Fold {number} has the {'groups' if grouped else 'rows'} {show_some(names[both])} "
+                "in both its training and its test part, which would flatter every score. Give cv "
+                "as a number of folds" + (", or a splitter such as GroupKFold." if grouped else ".")
+            )
 
 
 def deal_folds(problem: Problem, n_folds: int, rng: np.random.Generator) -> list[Fold]:
@@ -47,9 +75,12 @@ def user_folds(cv: Any, X: Views, y: Array, groups: Array | None, kept: Array) -
             raise ValueError(f"cv must be at least 2, a splitter or a list of splits; got {cv!r}.")
         return None
     positions = np.where(kept, np.cumsum(kept) - 1, -1)
-    splits = [(positions[a], positions[b]) for a, b in check_cv(cv).split(X, y, groups)]
+    splitter = check_cv(cv)
+    splits = list(splitter.split(X, y, groups_for(splitter, groups)))
     if not splits:
         raise ValueError("cv gave no splits. A generator is spent after one fit: pass a list.")
+    refuse_leaks(splits, np.arange(len(X)) if groups is None else groups, groups is not None)
+    splits = [(positions[a], positions[b]) for a, b in splits]
     return [(a[a >= 0], b[b >= 0]) for a, b in splits if (a >= 0).any() and (b >= 0).any()]
 
 

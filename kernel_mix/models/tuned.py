@@ -13,7 +13,7 @@ from kernel_mix.combiner.fusion import warn_of_scales
 from kernel_mix.models.base import KernelMixModel
 from kernel_mix.models.calibration import PENALTIES
 from kernel_mix.models.choices import Choices
-from kernel_mix.models.folds import deal_folds, user_folds
+from kernel_mix.models.folds import deal_folds, read_groups, user_folds
 from kernel_mix.models.low_rank import choose_rank, fit_low_rank
 from kernel_mix.models.low_rank_machines import low_rank_machines
 from kernel_mix.models.machines import Machine, solve_machines
@@ -43,8 +43,8 @@ class TunedModel(KernelMixModel):
     verbose: int
 
     takes_lazy_blocks = True
-    #: In the copy that a scorer gets: the out-of-fold values that stand for any prediction.
-    _held_out: FloatArray | None = None
+    #: In the copy that a scorer gets: the held-out patients, and their out-of-fold values.
+    _held_out: tuple[Views, FloatArray] | None = None
 
     def fit(self, X: Data, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Tune and fit on the training patients.
@@ -57,7 +57,7 @@ class TunedModel(KernelMixModel):
             The targets.
         groups : array-like of shape (n_train,), optional
             Rows of one group, such as a patient's samples, stay in one inner fold. Repeats of
-            one row of a `Views` always do.
+            one row of a `Views` always do. A `cv` that parts them is an error.
         sample_weight : array-like of shape (n_train,), optional
             Relative weights in the loss. A patient of weight 0 is left out altogether.
 
@@ -69,7 +69,7 @@ class TunedModel(KernelMixModel):
         schema, views, y = self._learn_input(X, y)
         self._check_parameters()
         weights = _check_sample_weight(views, sample_weight)
-        groups = check_target(views, groups, "groups")
+        groups = read_groups(views, groups)
         kept = (weights > 0) & self._counts(y)
         folds = user_folds(self.cv, views, y, groups, kept)
         if not kept.all():
@@ -144,10 +144,10 @@ class TunedModel(KernelMixModel):
 
         def score(rows: Array, values: FloatArray, temperature: float) -> float:
             stand_in = copy(self)
-            stand_in._held_out = values
+            stand_in._held_out = (held_out := X[rows]), values
             stand_in.choices_ = Choices((), None, "raise", 0, self.learner, temperature=temperature)
             options = {"sample_weight": problem.sample_weight[rows]} if is_weighted else {}
-            return float(scorer(stand_in, X[rows], y[rows], **options))
+            return float(scorer(stand_in, held_out, y[rows], **options))
 
         return score
 
@@ -155,7 +155,21 @@ class TunedModel(KernelMixModel):
         return super()._check_scored(X, y, sample_weight) if self._held_out is None else X
 
     def _decide(self, X: Data) -> FloatArray:
-        return super()._decide(X) if self._held_out is None else self._held_out
+        return super()._decide(X) if self._held_out is None else _look_up(X, *self._held_out)
+
+
+def _look_up(X: Data, held_out: Views, values: FloatArray) -> FloatArray:
+    """Return the out-of-fold `values` of `X`, which a scorer took from `held_out`."""
+    if X is held_out:
+        return values
+    is_part = isinstance(X, Views) and X.names == held_out.names
+    is_part = is_part and all(X.source(v)[0] is held_out.source(v)[0] for v in X.names)
+    if not (is_part and X.ids.isin(held_out.ids).all()):
+        raise ValueError(
+            "scoring is given out-of-fold predictions, so it can only predict the X that it "
+            "receives, or rows of it."
+        )
+    return np.asarray(pd.DataFrame(values, held_out.ids).groupby(level=0).mean().loc[X.ids])
 
 
 def _check_sample_weight(X: Views, sample_weight: Any) -> FloatArray:

@@ -22,3 +22,11 @@ def test_groups_whose_rows_lie_far_apart():
     search = GridSearchCV(pipe, {"svc__C": [1]}, cv=2)
     evaluate(search, X, groups % 2, groups=groups, cv=2, n_repeats=1, baselines=[])
     assert copies == {0, 3}
+
+
+def test_repeats_of_a_patient_stay_in_one_fold():
+    twice = np.tile(np.arange(20), 2)
+    X = Views({"rna": np.random.default_rng(0).normal(size=(20, 5))})[twice]
+    pipe = Pipeline([("mix", ConvexKernelCombiner()), ("svc", SVC(kernel="precomputed"))])
+    folds = evaluate(pipe, X, twice % 2, baselines=[]).predictions["fold"].to_numpy()
+    np.testing.assert_array_equal(folds[:20], folds[20:])

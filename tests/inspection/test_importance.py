@@ -173,7 +173,7 @@ def test_sparse_views_give_what_dense_ones_do(kernel):
 
 @pytest.mark.parametrize("model", [svm(mix()), svm(mix("linear")), KernelMixClassifier()])
 def test_the_deciding_gene_comes_first_and_a_constant_one_gets_zero(model):
-    """Users of IntegrAO (its issue 6) had no way to see which features mattered."""
+    """Users of IntegrAO had no way to see which features mattered."""
     rng = np.random.default_rng(0)
     genes = pd.DataFrame({"g1": rng.normal(size=120), "g2": rng.normal(size=120), "g3": 0.1})
     X, y = Views({"rna": genes}), np.where(genes["g1"] > 0, "up", "down")
