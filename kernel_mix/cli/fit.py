@@ -23,10 +23,12 @@ from kernel_mix.cli.settings import (
 )
 from kernel_mix.cli.summary import print_summary
 from kernel_mix.evaluation import Evaluation, evaluate
+from kernel_mix.evaluation.linear import linear_bytes
 from kernel_mix.evaluation.nested import BASELINES
 from kernel_mix.io import Cohort, Source, read_gmt, save_model
 from kernel_mix.models import KernelMixClassifier, KernelMixRegressor
 from kernel_mix.models.recipe import MANY_VIEWS
+from kernel_mix.runtime.memory import memory_limit
 from kernel_mix.views import Views
 
 #: Every file that a run may write.
@@ -141,6 +143,9 @@ def _evaluate(
             f"The {X.shape[1]:,} views were not cross-validated one by one, as the best of so many "
             "would owe much to chance. A run without --split shows what the whole view gives."
         )
+    if linear_bytes(len(X)) > memory_limit():
+        baselines.remove("linear")
+        console.warn(f"The linear baseline was left out: {len(X):,} patients are too many for it.")
     choices: dict[str, bool | str] = {"features": True, "views": "views", "none": False}
     importance = choices[args.importance]
     if (importance or sets) and len(X) <= _TOO_FEW_TO_PERMUTE * (args.folds or 5):

@@ -154,3 +154,9 @@ def test_a_cluster_gives_the_local_results(run):
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) >= 5 + 2 * 4
     for name in ("predictions.csv", "scores.csv", "weights.csv"):
         pd.testing.assert_frame_equal(read(f"far/{name}"), read(f"out/{name}"))
+
+
+def test_a_cohort_too_large_for_the_linear_baseline_still_gets_its_report(run, monkeypatch):
+    monkeypatch.setattr("kernel_mix.evaluation.linear._MATRICES", 10**15)
+    assert "linear baseline was left out" in run(*FIT).err
+    assert list(read("out/scores.csv").index) == ["fused model", "rna alone", "protein alone"]
