@@ -68,8 +68,9 @@ def _cells(table: Table, column: int) -> FloatArray:
     """Return a column's numbers, or if it has words, a code for each. Empty cells are NaN."""
     if not table.codes[:, column].any():
         return table.numbers[:, column]
-    codes = pd.factorize(np.array([spelling.fold(text) or None for text in table.texts(column)]))[0]
-    return np.where(codes < 0, np.nan, codes)
+    which, texts = pd.factorize(table.texts(column))
+    codes = pd.factorize(np.array([spelling.fold(text) or None for text in texts]))[0]
+    return np.where(codes[which] < 0, np.nan, codes[which])
 
 
 def _suspects(view: Table, rows: Array, truth: FloatArray) -> Array:

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, mean_absolute_error, roc_au
 
 from kernel_mix import KernelMixGaussianProcessRegressor, Views, load_model, save_model
 from kernel_mix.cli import main
-from tests.cli.lab import FIT, VIEWS, make_lab, read, write_lab
+from tests.cli.lab import FIT, LABELS, QUICK, VIEWS, make_lab, read, write_lab
 
 PREDICT = ["predict", "model.kmx", *VIEWS, "--out", "new.csv"]
 
@@ -127,3 +127,14 @@ def test_a_damaged_description_is_refused(run, new):
     metadata = {"kernel-mix fit": {"layout": 3, "ids": []}}
     save_model(load_model("model.kmx"), "model.kmx", overwrite=True, metadata=metadata)
     assert "damaged" in run(*PREDICT, code=1).err
+
+
+def test_an_order_from_parquet_holds_for_new_patients_in_a_text_file(run, lab):
+    levels = ["low", "middle", "high", "extreme"]
+    grade = pd.cut(lab.labels["size"], [-99, 0, 14, 98, 99], labels=levels)
+    grade.to_frame("grade").to_parquet("grade.parquet")
+    run("fit", "--view", "grade=grade.parquet", *LABELS, *QUICK, "--out", "out")
+    pd.DataFrame({"id": ["a", "b"], "grade": ["low", "extreme"]}).to_csv("new.csv", index=False)
+    run("predict", "out", "--view", "grade=new.csv", "--out", "calls.csv")
+    assert read("calls.csv")["prediction"].tolist() == ["well", "ill"]
+    assert load_model("out/model.kmx").bank_.X["grade"]["grade"].cat.ordered
