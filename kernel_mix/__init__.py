@@ -17,7 +17,13 @@ _EXPORTS = {
     ],
     "evaluation": ["evaluate"],
     "io": ["load_model", "save_model"],
-    "models": ["KernelMixClassifier", "KernelMixGaussianProcessRegressor", "KernelMixRegressor"],
+    "models": [
+        "KernelMixClassifier",
+        "KernelMixGaussianProcessRegressor",
+        "KernelMixRegressor",
+        "LowRankWarning",
+        "NoveltyWarning",
+    ],
     "psd": ["NotPSDError", "check_psd"],
     "runtime.memory": ["TooLargeError"],
     "search": ["KernelGridSearchCV"],
@@ -42,6 +48,8 @@ if TYPE_CHECKING:
         KernelMixGaussianProcessRegressor as KernelMixGaussianProcessRegressor,
     )
     from kernel_mix.models import KernelMixRegressor as KernelMixRegressor
+    from kernel_mix.models import LowRankWarning as LowRankWarning
+    from kernel_mix.models import NoveltyWarning as NoveltyWarning
     from kernel_mix.psd import NotPSDError as NotPSDError
     from kernel_mix.psd import check_psd as check_psd
     from kernel_mix.runtime.memory import TooLargeError as TooLargeError

@@ -16,7 +16,7 @@ from kernel_mix.bank.features import kernel_input
 from kernel_mix.bank.fingerprint import fingerprint, held_bytes
 from kernel_mix.bank.pairwise import Pairwise
 from kernel_mix.bank.plan import KernelPlan, plan_kernels
-from kernel_mix.bank.precomputed import own_columns
+from kernel_mix.bank.precomputed import TrainingColumns, own_columns
 from kernel_mix.bank.reader import Made, Reader
 from kernel_mix.bank.summary import summarize
 from kernel_mix.psd import check_tolerance
@@ -92,6 +92,11 @@ class KernelBank:
     def names(self) -> list[str]:
         """The kernels' names, in order."""
         return list(self.plans)
+
+    @property
+    def precomputed_columns(self) -> dict[str, TrainingColumns]:
+        """How each precomputed view's training columns are found; a model file restores these."""
+        return self._reader.columns
 
     def view_of(self, name: str) -> str:
         """Return the view that a kernel reads."""

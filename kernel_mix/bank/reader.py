@@ -40,7 +40,7 @@ class Reader:
 
     def __init__(self, X: Views, y: Array | None, wider: "Reader | None" = None) -> None:
         self.X, self.y, self.wider = X, y, wider
-        self._columns: dict[str, TrainingColumns] = {}
+        self.columns: dict[str, TrainingColumns] = {}
         self._steps: dict[Hashable, FittedStep] = {}
         self._start_memory()
 
@@ -53,7 +53,7 @@ class Reader:
         self.products: SharedProducts | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"X": self.X, "y": self.y, "_columns": self._columns, "_steps": {}}
+        return {"X": self.X, "y": self.y, "columns": self.columns, "_steps": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -77,7 +77,7 @@ class Reader:
                 own.labels = own.columns = None  # square, in one order; the ids are noted above
             sources[view] = own, places
         reader = Reader(self.X.with_sources(sources), self.y)
-        reader._columns = self._columns
+        reader.columns = self.columns
         return reader
 
     def part(self, rows: Array) -> "Reader":
@@ -87,7 +87,7 @@ class Reader:
     def expect_columns(self, view: str, cohort: Views, rows: Array) -> None:
         """Note that these patients are ``cohort[rows]``, for whom a precomputed view is made."""
         if (block := cohort.source(view)[0]) is not None and len(rows) < len(cohort):
-            self._columns[view] = LandmarkColumns.among(cohort, rows, view, block)
+            self.columns[view] = LandmarkColumns.among(cohort, rows, view, block)
 
     def block(self, view: str) -> Block:
         """Return the training block of a view that some training patient has."""
@@ -97,9 +97,9 @@ class Reader:
 
     def training_columns(self, view: str) -> TrainingColumns:
         """Return how to find the training patients' columns in a precomputed view."""
-        if view not in self._columns:
-            self._columns[view] = TrainingColumns.learn(self.X, view, self.block(view))
-        return self._columns[view]
+        if view not in self.columns:
+            self.columns[view] = TrainingColumns.learn(self.X, view, self.block(view))
+        return self.columns[view]
 
     def target(self, view: str) -> Array | None:
         """Return the targets of the training patients who have a view."""

@@ -30,13 +30,6 @@ class FoldKernels(NamedTuple):
     train: Callable[[int], FloatArray]
     test: Callable[[int], FloatArray]
 
-    @classmethod
-    def of_bank(cls, bank: Any, X_test: Any) -> "FoldKernels":
-        """Read the matrices from a kernel bank, in the order of its names."""
-        return cls(
-            lambda m: bank.train_matrix(bank.names[m]), lambda m: bank.matrix(bank.names[m], X_test)
-        )
-
 
 def sweep(fold: FoldKernels, weights: Any, learner: Learner) -> Iterator[tuple[Array, FloatArray]]:
     """Fit `learner` for every weight vector, and yield its held-out decision values in batches.

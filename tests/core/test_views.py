@@ -125,7 +125,7 @@ def test_nullable_and_object_columns_of_numbers_are_numbers():
     assert table["b"][0] is None
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
+@pytest.mark.filterwarnings("ignore:::mudata.*")
 def test_anndata_and_mudata():
     anndata, mudata = pytest.importorskip("anndata"), pytest.importorskip("mudata")
     rna = anndata.AnnData(frame(["a", "b", "c"]))

@@ -49,7 +49,7 @@ def describe_model(model: KernelMixModel) -> Record:
         has_ids=own.X.has_ids,
         targets=model.y_,
         sample_weight=model.sample_weight_,
-        views=describe_views(own.X, own._reader._columns),
+        views=describe_views(own.X, own.precomputed_columns),
         kernels=[
             Record(name=p.name, view=p.view, kernel=p.kernel, steps=list(p.steps), weight=weight)
             for p, weight in zip(choices.plans, choices.weights, strict=True)
@@ -128,7 +128,7 @@ def read_model(record: Record) -> tuple[Any, list[str]]:
 
     machine = _read_machine(record.take("solution", Record), choices, len(X), n_classes)
     model.fit_chosen(schema, X, y, choices, sample_weight, machine=machine)
-    model.bank_._reader._columns.update(columns)
+    model.bank_.precomputed_columns.update(columns)
     return model, failed_checks(model.bank_, machine, record.items_of("checks", Record))
 
 
