@@ -98,6 +98,15 @@ class KernelBank:
         """How each precomputed view's training columns are found; a model file restores these."""
         return self._reader.columns
 
+    @contextmanager
+    def caching(self) -> Iterator[None]:
+        """Use the cache for a while, when the same matrices will be asked for again and again."""
+        before, self.cache = self.cache, True
+        try:
+            yield
+        finally:
+            self.cache = before
+
     def view_of(self, name: str) -> str:
         """Return the view that a kernel reads."""
         return self.plans[name].view

@@ -47,7 +47,8 @@ class Outcome:
     def save(self, folder: Path) -> None:
         """Write the model, the report, its figures and its tables."""
         save_model(self.analysis.model, folder / outputs.MODEL, metadata=self.memo.as_metadata())
-        report.write_report(self.analysis, folder)
+        with self.analysis.model.bank_.caching():  # several figures show the training kernels
+            report.write_report(self.analysis, folder)
 
 
 def run(args: Namespace, console: Console) -> None:
