@@ -1,10 +1,8 @@
 """``kernel-mix fit`` from TSV files to the report, and how soon ``--help`` answers.
 
-The default settings tune five kernels a view in every fold, which takes tens of minutes at this
-size. They are run only if the environment has ``KERNEL_MIX_LONG=1``.
+The default settings tune five kernels a view in every fold, so this topic is the slowest.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -75,5 +73,4 @@ def run():
     with tempfile.TemporaryDirectory() as scratch:
         write_cohort(Path(scratch))
         yield fit_row(Path(scratch), ["--kernel", "rbf", "--weights", "equal"])
-        if os.environ.get("KERNEL_MIX_LONG") == "1":
-            yield fit_row(Path(scratch), [])
+        yield fit_row(Path(scratch), [])

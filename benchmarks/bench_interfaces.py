@@ -1,5 +1,6 @@
 """Every interface on cohorts of many shapes, growth with size, and the import time."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
+import kernel_mix
 from benchmarks.harness import peak_megabytes, seconds, show_time, verdict
 from kernel_mix import (
     ConvexKernelCombiner,
@@ -130,6 +132,7 @@ def import_row():
         "from kernel_mix import *\n"
         "print(time.perf_counter() - start)"
     )
+    compileall.compile_dir(Path(kernel_mix.__file__).parent, quiet=1)  # as an installation does
     added = min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(3))
     return {
         "work": "importing every top-level name, after scikit-learn and pandas",

@@ -75,6 +75,7 @@ class KernelBank:
         self.fitted: dict[str, BaseKernel] = {}
         self._reader = Reader(X, y)
         self._n_predictions = 0
+        self._held: dict[str, FloatArray] | None = None
         self._fingerprints: dict[int, Hashable] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -106,6 +107,15 @@ class KernelBank:
             yield
         finally:
             self.cache = before
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Keep each training matrix for a while, so that learning weights and fusing share it."""
+        self._held = {}
+        try:
+            yield
+        finally:
+            self._held = None
 
     def view_of(self, name: str) -> str:
         """Return the view that a kernel reads."""
@@ -161,6 +171,13 @@ class KernelBank:
 
     def train_matrix(self, name: str) -> FloatArray:
         """Return a kernel's ``(n_train, n_train)`` matrix, fitting it if need be."""
+        if self._held is None:
+            return self._train_matrix(name)
+        if name not in self._held:
+            self._held[name] = self._train_matrix(name)
+        return self._held[name]
+
+    def _train_matrix(self, name: str) -> FloatArray:
         plan = self.plans[name]
         if not (self.X.source(plan.view)[1] >= 0).any():
             return self._without_patients(plan)

@@ -27,8 +27,6 @@ class _Entry:
     size: int
     source: str
     last_used: int
-    #: The longest wait between two uses; 0 until it is used again.
-    period: int = 0
 
 
 def cache_budget() -> int:
@@ -50,7 +48,8 @@ class Cache:
 
     def _start(self) -> None:
         self._lock = threading.RLock()  # the garbage collector can release a block mid-call
-        self._entries: dict[Hashable, _Entry] = {}
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()  # longest unused first
+        self._cycle = 0  # the longest wait between two uses of an entry
         self._refused: OrderedDict[int, int] = OrderedDict()
         self._watched: weakref.WeakSet[Block] = weakref.WeakSet()
         self._holders: Counter[str] = Counter()
@@ -67,10 +66,11 @@ class Cache:
         """Return the stored value, or ``None``."""
         with self._lock:
             self._clock += 1
-            if (entry := self._entries.get(key)) is None:
+            if (entry := self._entries.pop(key, None)) is None:
                 return None
-            entry.period = max(entry.period, self._clock - entry.last_used)
+            self._cycle = max(self._cycle, self._clock - entry.last_used)
             entry.last_used = self._clock
+            self._entries[key] = entry
             return entry.value
 
     def put(self, key: Hashable, value: Any, size: int, block: Block) -> bool:
@@ -83,12 +83,14 @@ class Cache:
             refused_at = self._refused.pop(hash(key), None)
             # Data that lives for one call may never come back: wait until it does.
             wanted = refused_at is not None or block.holder != "call"
+            waited = 0 if refused_at is None else self._clock - refused_at
+            self._cycle = max(self._cycle, waited)
+            # A wait too short for the entries to have had their turn is a repeat, not a cycle.
+            came_round = waited >= len(self._entries) / 2
             if wanted and self.size + size > budget:
-                self._drop_idle(refused_at)
+                self._drop_idle(waited if came_round else max(2 * self._cycle, len(self._entries)))
             if not wanted or self.size + size > budget:
-                self._refused[hash(key)] = self._clock
-                if len(self._refused) > _REMEMBERED_REFUSALS:
-                    self._refused.popitem(last=False)
+                self._refuse(key, self._clock if came_round else self._clock - waited)
                 return False
             self._entries[key] = _Entry(value, size, block.digest, self._clock)
             self.size += size
@@ -98,11 +100,20 @@ class Cache:
                 weakref.finalize(block, self._release, block.digest)
             return True
 
-    def _drop_idle(self, refused_at: int | None) -> None:
-        """Drop what sat unused for a refused key's whole cycle, or for two cycles of its own."""
-        longest = max((entry.period for entry in list(self._entries.values())), default=0)
-        cutoff = max(refused_at or 0, self._clock - 2 * longest if longest else 0)
-        self._drop([key for key, entry in list(self._entries.items()) if entry.last_used < cutoff])
+    def _drop_idle(self, patience: int) -> None:
+        """Drop what has sat unused for more than `patience` lookups."""
+        cutoff = self._clock - patience
+        while self._entries:
+            key, entry = next(iter(self._entries.items()))
+            if entry.last_used >= cutoff:
+                return
+            self._drop([key])
+            self._refuse(key, entry.last_used)  # if it comes back, the cycle is longer than thought
+
+    def _refuse(self, key: Hashable, last_wanted: int) -> None:
+        self._refused[hash(key)] = last_wanted
+        if len(self._refused) > _REMEMBERED_REFUSALS:
+            self._refused.popitem(last=False)
 
     def _release(self, source: str) -> None:
         with self._lock:
@@ -115,6 +126,8 @@ class Cache:
         for key in keys:
             if (entry := self._entries.pop(key, None)) is not None:
                 self.size -= entry.size
+        if not self._entries:
+            self._cycle = 0
 
 
 CACHE = Cache()

@@ -1,6 +1,7 @@
 """The convex, additive and product combiners."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from typing import Any
@@ -68,8 +69,9 @@ class KernelCombiner(ViewsTransformer):
 
     def _fit_transform(self, X: Views, y: Array | None) -> FloatArray:
         bank = self.make_bank(X, y)
-        weights = self.choose_weights(bank, y)
-        fused = self._fuse(self._matrices(bank, weights, None), weights)
+        with bank.holding() if is_learner(getattr(self, "weights", None)) else nullcontext():
+            weights = self.choose_weights(bank, y)
+            fused = self._fuse(self._matrices(bank, weights, None), weights)
         self._check_scales(bank, weights)
         self.bank_, self.kernel_names_, self.weights_ = bank, bank.names, weights
         return fused

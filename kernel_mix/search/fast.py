@@ -89,24 +89,22 @@ class _Fold:
         if narrowed:
             bank = first.make_bank(X[self.train], y, cache=use_cache)
             skip_preprocessing(bank, narrowed)
-        # Weight learners ask this bank too, and must not build the kernels a second time.
-        bank.train_matrix = train_matrix = cache(bank.train_matrix)
         kernels = FoldKernels(
-            lambda m: train_matrix(bank.names[m]),
+            cache(lambda m: bank.train_matrix(bank.names[m])),
             cache(lambda m: self._scored_rows(partial(bank.matrix, bank.names[m]), X)),
         )
         weights, built = {}, set[int]()
-        for key, combiner in family.combiners.items():
-            with suppress(Exception):
-                chosen = copy(combiner).choose_weights(bank, y)
-                for m in set(np.flatnonzero(chosen).tolist()) - built:
-                    bank.require_memory(MATRICES_PER_KERNEL * (len(built) + 1))
-                    kernels.train(m)
-                    kernels.test(m)
-                    built.add(m)
-                warn_of_scales(bank, chosen)
-                weights[key] = chosen
-        del bank.train_matrix  # a reference cycle would keep the matrices after the fold
+        with bank.holding():
+            for key, combiner in family.combiners.items():
+                with suppress(Exception):
+                    chosen = copy(combiner).choose_weights(bank, y)
+                    for m in set(np.flatnonzero(chosen).tolist()) - built:
+                        bank.require_memory(MATRICES_PER_KERNEL * (len(built) + 1))
+                        kernels.train(m)
+                        kernels.test(m)
+                        built.add(m)
+                    warn_of_scales(bank, chosen)
+                    weights[key] = chosen
         return kernels, weights
 
     def _fuse_itself(self, family: Family) -> tuple[FoldKernels, dict[Hashable, FloatArray]]:

@@ -68,13 +68,14 @@ def test_a_plain_function_is_called_once_a_fold():
     assert sorted(calls) == [20] * 15 + [80] * 15
 
 
-def test_a_cache_just_too_small_keeps_what_fits(builds, monkeypatch):
+@pytest.mark.parametrize("grid", [WEIGHTS, {"mix__weights": ["alignf"], "svc__C": range(1, 13)}])
+def test_a_cache_just_too_small_keeps_what_fits(builds, monkeypatch, grid):
     X = Views(blocks())
     monkeypatch.setenv("KERNEL_MIX_CACHE_MB", "0")
-    expected, uncached = search(X), len(builds)
+    expected, uncached = search(X, grid), len(builds)
     builds.clear()
     monkeypatch.setenv("KERNEL_MIX_CACHE_MB", "1")  # the 15 kernels and their test rows need more
-    assert_allclose(search(X), expected)
+    assert_allclose(search(X, grid), expected)
     assert len(builds) < uncached / 3  # evicting the least recently used would save none
     assert CACHE.size <= 1e6
 
@@ -249,3 +250,8 @@ def test_linear_and_rbf_kernels_of_a_fold_share_their_products(offset):
         for kernel, K in expected.items():
             assert_allclose(bank.train_matrix(f"{view}/{kernel}"), K[:9, :9])
             assert_allclose(bank.matrix(f"{view}/{kernel}", held_out), K[9:, :9])
+
+
+def test_a_weight_learner_and_the_fusion_share_one_build(builds):
+    ConvexKernelCombiner(weights="alignf").fit(blocks(), Y)
+    assert (builds, CACHE.size) == ([100] * 3, 0)
