@@ -134,6 +134,7 @@ class DualShuffler(Shuffler):
 
     def __init__(self, anatomy: Anatomy, kernels: HeldOutKernels, dual: DualForm) -> None:
         self.kernels, self.dual, self.values = kernels, dual, dual.values(kernels)
+        self._latest_terms: dict[str, FloatArray] = {}
         super().__init__(anatomy, kernels.X)
 
     def _unpermuted(self) -> Outputs:
@@ -143,20 +144,23 @@ class DualShuffler(Shuffler):
         """Return the view's kernels that some patient's machine uses."""
         return [name for name in self.dual.weights if self.anatomy.bank.view_of(name) == view]
 
-    def _values_with(self, view: str, change: Any) -> FloatArray:
-        values = self.values
-        for name in self.kernel_names(view):
-            K = self.kernels[name]
-            values = values + self.dual.term(name, change(name, K) - K)
-        return values
+    def _view_terms(self, view: str) -> FloatArray:
+        """Return the view's term for every machine and patient: no repeat needs a kernel."""
+        if view not in self._latest_terms:
+            names, scaled = self.kernel_names(view), self.dual.scaled_coefficients
+            self._latest_terms = {view: np.asarray(sum(self.kernels[n] @ scaled(n) for n in names))}
+        return self._latest_terms[view]
 
     def permute_view(self, view: str, order: Array) -> Outputs:
-        """Permute the rows of the view's kernels."""
-        places = self._places(view, order)
-        return self.dual.finish(self._values_with(view, lambda _, K: K[places]))
+        """Swap the view's terms among the patients, each of whom keeps their machine."""
+        terms, machines = self._view_terms(view), self.dual.machine_of
+        change = terms[machines, self._places(view, order)] - terms[machines, range(len(self.X))]
+        return self.dual.finish(self.values + change)
 
     def _with_new(self, view: str, copies: Views) -> Outputs:
-        values = self._values_with(view, lambda name, _: self._rebuild(name, copies))
+        values = self.values
+        for name in self.kernel_names(view):
+            values = values + self.dual.term(name, self._rebuild(name, copies) - self.kernels[name])
         return self.dual.finish(values.reshape(len(copies), -1))
 
     def _input_columns(self, view: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse as sp
 
 from kernel_mix.kernels.staged import DistanceKernel
-from kernel_mix.runtime.threads import row_chunks, run_in_threads
+from kernel_mix.runtime.threads import row_chunks, run_in_threads, run_on_rows
 from kernel_mix.runtime.types import Array, Data, FloatArray
 
 # A squared distance below this share of the squared norms has lost half its digits.
@@ -76,7 +76,7 @@ def distances_from_products(D: FloatArray, A: Data, B: Data) -> FloatArray:
             np.fill_diagonal(doubtful[:, rows], False)
         return np.flatnonzero(doubtful) + int(rows.start) * len(norms_b)
 
-    doubtful = np.concatenate(run_in_threads(expand, row_chunks(D.shape, 1 << 17)))
+    doubtful = np.concatenate(run_on_rows(expand, D.shape))
     if len(doubtful):
         D.flat[doubtful] = _paired_squared_distances(A, B, *np.divmod(doubtful, D.shape[1]))
     return D

@@ -9,10 +9,8 @@ from sklearn.exceptions import NotFittedError
 from kernel_mix.kernels._inputs import check_positive, count_rows
 from kernel_mix.kernels.base import Kernel, of_parts
 from kernel_mix.runtime.promises import withdraw_promises
-from kernel_mix.runtime.threads import row_chunks, run_in_threads
+from kernel_mix.runtime.threads import run_on_rows
 from kernel_mix.runtime.types import Data, FloatArray
-
-_CELLS_A_THREAD = 1 << 19
 
 
 class StagedKernel(Kernel):
@@ -140,7 +138,7 @@ def decay(D: FloatArray, rate: float) -> FloatArray:
         part = D[rows]
         np.exp(np.multiply(part, -rate, out=part), out=part)
 
-    run_in_threads(apply, row_chunks(D.shape, _CELLS_A_THREAD))
+    run_on_rows(apply, D.shape)
     return D
 
 

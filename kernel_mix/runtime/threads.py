@@ -53,3 +53,13 @@ def row_chunks(shape: tuple[int, ...], cells: int = 1 << 18) -> list[slice]:
     n_rows, n_columns = shape
     step = max(1, cells // max(1, n_columns))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def run_on_rows(work: Callable[[slice], Result], shape: tuple[int, ...]) -> list[Result]:
+    """Return ``work(rows)`` for chunks of a matrix's rows, where it does little for each entry.
+
+    A small matrix gets no threads: they would compete with those of BLAS, which spin for a while
+    after the product that made it.
+    """
+    chunks = row_chunks(shape, 1 << 17)
+    return run_in_threads(work, chunks) if len(chunks) > 16 else [work(rows) for rows in chunks]
