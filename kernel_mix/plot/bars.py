@@ -181,7 +181,7 @@ def top_features(importance: pd.DataFrame, n: int = 20, *, ax: "Axes | None" = N
             transform=across,
             va="center",
             size=size,
-            weight=700 if row < 0 else 400,
+            weight="bold" if row < 0 else "normal",
         )
     return ax
 
