@@ -117,6 +117,10 @@ class KernelBank:
         finally:
             self._held = None
 
+    def has_seen(self, view: str) -> bool:
+        """Whether any training patient has a view."""
+        return bool((self.X.source(view)[1] >= 0).any())
+
     def view_of(self, name: str) -> str:
         """Return the view that a kernel reads."""
         return self.plans[name].view
@@ -179,7 +183,7 @@ class KernelBank:
 
     def _train_matrix(self, name: str) -> FloatArray:
         plan = self.plans[name]
-        if not (self.X.source(plan.view)[1] >= 0).any():
+        if not self.has_seen(plan.view):
             return self._without_patients(plan)
         block = self._reader.block(plan.view)
         with _naming(plan):

@@ -279,8 +279,7 @@ class ProductKernelCombiner(KernelCombiner):
 
     def choose_weights(self, bank: KernelBank, y: Array | None = None) -> FloatArray:
         """Return 1 for each kernel of `bank`, or 0 for a view that no training patient has."""
-        rows = (bank.X.source(bank.view_of(name))[1] for name in bank.names)
-        return np.array([(places >= 0).any() for places in rows], dtype=np.float64)
+        return np.array([bank.has_seen(bank.view_of(name)) for name in bank.names], np.float64)
 
     def _fuse(self, matrices: Iterable[FloatArray], weights: FloatArray) -> FloatArray:
         return entrywise_product(matrices)

@@ -49,7 +49,7 @@ class Shuffler:
 
     def matters(self, view: str) -> bool:
         """Whether permuting a view can change anything."""
-        learned = (self.anatomy.bank.X.source(view)[1] >= 0).any()
+        learned = self.anatomy.bank.has_seen(view)
         return bool(learned and len(self.patients(view)) > 1 and self.kernel_names(view))
 
     def can_update(self, view: str) -> bool:

@@ -50,7 +50,7 @@ class Ratings:
 
 def seen_kernels(bank: KernelBank) -> Array:
     """Return, for each kernel of `bank`, whether any training patient has its view."""
-    return np.array([(bank.X.source(bank.view_of(name))[1] >= 0).any() for name in bank.names])
+    return np.array([bank.has_seen(bank.view_of(name)) for name in bank.names])
 
 
 def rate_kernels(

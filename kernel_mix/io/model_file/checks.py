@@ -45,7 +45,7 @@ def failed_checks(bank: KernelBank, machine: Machine, records: list[Record]) -> 
 def _weighted(bank: KernelBank, machine: Machine) -> list[str]:
     names = bank.names
     weighted = (names[m] for m in np.flatnonzero(machine.weights))
-    return [name for name in weighted if (bank.X.source(bank.view_of(name))[1] >= 0).any()]
+    return [name for name in weighted if bank.has_seen(bank.view_of(name))]
 
 
 def _measure(
